@@ -31,6 +31,12 @@ def test_only_a_change_of_inputs_builds(cli, toy, files, builds):
     assert cli("compare", "v1.0", toy.commit(files), "--json").json["builds"] == builds
 
 
+def test_a_new_header_that_hides_an_old_one_is_compiled_in(cli, toy):
+    hiding = toy.commit({"net/ipv4/cost.h": '#define COST "130"\n'})
+    done = cli("compare", "v1.0", hiding, "--json")
+    assert [done.json["scenarios"][0][key] for key in ("base_ns", "head_ns")] == [100, 130]
+
+
 def test_equal_kernels_share_one_boot(cli, toy, meters):
     commit = toy.commit({"net/ipv4/other.c": "int other; /* note */\n"})
     assert cli("compare", "v1.0", commit, "--json").json["builds"] == 2
@@ -145,3 +151,27 @@ def test_a_full_disk_is_named_and_survived(cli, toy, tmp_path):
         assert figure(cli("run", commit, "--json")) == 120
     finally:
         subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def lose(toy, path):
+    blob = toy.git("rev-parse", f"HEAD:{path}")
+    (toy.path / ".git/objects" / blob[:2] / blob[2:]).unlink()
+
+
+def test_a_repository_may_lack_a_file_that_the_build_never_reads(cli, toy):
+    lose(toy, "drivers/unused.c")
+    done = cli("run", "v1.0", "--json")
+    assert figure(done) == 100
+    assert "lacks the file drivers/unused.c" in done.err
+
+
+@pytest.mark.parametrize("path", ["net/ipv4/other.c", "net/ipv4/cost.h"])
+def test_a_lacking_input_is_not_held_against_the_commit(cli, toy, path):
+    commit = toy.commit({"net/ipv4/cost.h": '#define COST "130"\n'})  # shadows include/cost.h
+    cli("run", "v1.0")
+    lose(toy, path)
+    done = cli("run", commit)
+    assert done.code == 4
+    assert f"lacks the file {path}" in done.error
+    toy.git("hash-object", "-w", path)
+    assert figure(cli("run", commit, "--json")) == 130

@@ -10,10 +10,12 @@ from kbench.build import housekeeping, kconfig
 from kbench.build.inputs import Inputs, collect
 from kbench.build.make import TOOLS, Make, compiler_version
 from kbench.build.patches import Patched, Patches, fixes_digest
+from kbench.build.shadows import Shadows
 from kbench.build.shelf import Shelf
-from kbench.core.errors import BuildError
+from kbench.core.errors import BuildError, HostError
 from kbench.core.kernel import Kernel
 from kbench.core.records import KernelInfo
+from kbench.source.absent import without_absent
 from kbench.source.repository import Repository
 from kbench.source.worktree import WorkTree
 from kbench.system import process, progress
@@ -46,6 +48,11 @@ class _Job:
     name: str
     patched: Patched
     listing: dict[str, str]
+    absent: list[str]  # the repository lacks their contents, so they are in no work tree
+
+    def lacks(self, paths: list[str]) -> str:
+        more = f" and {len(paths) - 1} more" if paths[1:] else ""
+        return f"the repository lacks the file {paths[0]}{more} of {self.name}"
 
 
 class Builder:
@@ -89,14 +96,15 @@ class Builder:
         name = self._repo.describe(commit).label or commit[:12]
         if not is_kernel_tree(self._repo, commit):
             raise BuildError(f"{name} is not a Linux tree")
-        patched = self._patches.apply(self._repo, commit)
-        job = _Job(commit, name, patched, self._repo.listing(patched.tree))
+        tree, absent = without_absent(self._repo, commit)
+        patched = self._patches.apply(self._repo, tree)
+        job = _Job(commit, name, patched, self._repo.listing(patched.tree), absent)
         folder = housekeeping.trees_folder(self._settings.cache) / self._tree_name
         with locked(folder.with_suffix(".lock"), "another kbench to finish its build"):
-            found = self._shelf.by_inputs(
-                self._key(commit), job.listing, fixes_digest(patched.fixes)
-            )
-            if found:
+            fixes = fixes_digest(patched.fixes)
+            if not absent and (
+                found := self._shelf.by_inputs(self._key(commit), job.listing, fixes)
+            ):
                 progress.say(f"{name} has the same build inputs as a cached kernel")
                 return found
             for tool in TOOLS:
@@ -105,6 +113,8 @@ class Builder:
                 with host_turn(alone=False):
                     built = self._build(job, folder)
             except BuildError as error:
+                if absent:
+                    raise HostError(f"{job.lacks(absent)}, which may be why {error}") from error
                 self._shelf.add_failure(self._key(commit), error)
                 raise
             housekeeping.trim(self._settings.cache, self._settings.cache_limit_gb)
@@ -112,6 +122,7 @@ class Builder:
 
     def _build(self, job: _Job, folder: Path) -> tuple[Kernel, Inputs]:
         tree = WorkTree(self._repo, folder)
+        shadows = Shadows(tree.path)
         settings = self._settings
         make = Make(
             tree=tree.path,
@@ -122,12 +133,18 @@ class Builder:
             ccache_limit_gb=settings.cache_limit_gb * housekeeping.CCACHE_SHARE,
             fixes=job.patched.fixes,
             align=self._align,
+            distrust_ccache=lambda: shadows.pending,
         )
         start = time.monotonic()
         with tree.in_use(), progress.task(f"building {job.name}", make.steps_done):
-            self._compile(job, tree, make)
+            self._compile(job, tree, make, shadows)
             files = self._gather(folder, tree.path)
             inputs = collect(tree.path, [folder / "kmod"], job.listing)
+            shadows.built(inputs)
+        if needed := list(filter(inputs.may_read, job.absent)):
+            raise HostError(f"{job.lacks(needed)}, which the build may read: clone it again")
+        if job.absent:
+            progress.say(f"{job.lacks(job.absent)}; the build reads no such file")
         self.builds += 1
         progress.say(f"built {job.name} in {progress.duration(time.monotonic() - start)}")
         info = KernelInfo(
@@ -142,13 +159,14 @@ class Builder:
         fixes = fixes_digest(job.patched.fixes)
         return self._shelf.add(self._key(job.commit), files, info, inputs, job.listing, fixes)
 
-    def _compile(self, job: _Job, tree: WorkTree, make: Make) -> None:
+    def _compile(self, job: _Job, tree: WorkTree, make: Make, shadows: Shadows) -> None:
         # `configured` says that .config and all generated files fit the checked-out Makefiles.
         configured = tree.path / ".kbench-configured"
         version = tree.path / ".kbench-version"
         was_configured = configured.exists() and configured.read_text() == repr(make.fixes)
         configured.unlink(missing_ok=True)
-        changed = tree.check_out(job.patched.tree)
+        changed, added = tree.check_out(job.patched.tree)
+        shadows.notice(added)
         only_code = was_configured and all(map(_is_plain_code, changed))
 
         # A file that another release generated can shadow this one's, without any error.

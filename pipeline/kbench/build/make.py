@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -51,6 +51,7 @@ class Make:
     ccache_limit_gb: float
     fixes: Sequence[Fix] = ()
     align: bool = False
+    distrust_ccache: Callable[[], bool] = bool
 
     @property
     def log(self) -> Path:
@@ -95,6 +96,8 @@ class Make:
 
     def _environment(self) -> dict[str, str]:
         env = {name: os.environ[name] for name in _KEPT if name in os.environ} | _REPRODUCIBLE
+        if self.distrust_ccache():
+            env["CCACHE_RECACHE"] = "1"
         return env | {
             "PATH": f"{self._shims()}:{env.get('PATH', os.defpath)}",
             "GIT_CEILING_DIRECTORIES": str(self.tree.parent),

@@ -42,14 +42,15 @@ class WorkTree:
                 if path.lstat().st_mtime_ns >= start_ns:
                     path.unlink()
 
-    def check_out(self, tree: str) -> list[str]:
-        """Write the files that differ from `tree`, and return their paths."""
-        compare = ["diff-index", "--cached", "-z", "--name-only", "--no-renames", tree]
+    def check_out(self, tree: str) -> tuple[list[str], list[str]]:
+        """Write the files that differ from `tree`. Return their paths, and those that are new."""
+        compare = ["diff-index", "-R", "--cached", "-z", "--name-status", "--no-renames", tree]
         if self._repo.try_git("ls-files", "--", "Makefile", env=self._env).returncode:
             self._index.unlink(missing_ok=True)  # damaged; without it every file counts as changed
-        changed = self._repo.git(*compare, env=self._env).split("\0")[:-1]
+        fields = self._repo.git(*compare, env=self._env).split("\0")[:-1]
+        changes = dict(zip(fields[1::2], fields[::2], strict=True))
         self._repo.git("read-tree", "--reset", "-u", tree, env=self._env)
-        return changed
+        return list(changes), [path for path, status in changes.items() if status == "A"]
 
     def clean(self) -> None:
         """Remove all that was built."""
