@@ -11,6 +11,9 @@ from kbench.system.process import compile_program
 SOURCES = sorted(Path(__file__).with_name("plugin").glob("*.[ch]"))
 _FLAGS = ("-std=gnu11", "-O2", "-flto", "-shared", "-fPIC", "-fvisibility=hidden", "-s")
 
+# Sources that were shown to give the figures of earlier ones, and so continue their series.
+_SAME_FIGURES = {"d7b99f391dbf140f71916402": "755389916573ba4b323e937b"}
+
 
 def compile_plugin(cache: Path) -> Path:
     return compile_program(SOURCES, _FLAGS, cache / "programs", "model.so")
@@ -27,4 +30,5 @@ def plugin_arguments(profile: Profile, scenarios: Sequence[str] = ()) -> tuple[s
 
 
 def model_version(profile: Profile) -> str:
-    return digest(digest_files(*SOURCES), *plugin_arguments(profile))
+    source = digest_files(*SOURCES)
+    return digest(_SAME_FIGURES.get(source, source), *plugin_arguments(profile))

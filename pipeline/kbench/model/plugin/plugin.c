@@ -172,11 +172,29 @@ static bool may_cross_page(const struct qemu_plugin_insn *insn)
 	return (qemu_plugin_insn_vaddr(insn) & 4095) > 4096 - LONGEST_INSTRUCTION;
 }
 
+/*
+ * QEMU checks every write to a page from which it has translated code. Where the kernel reuses a
+ * page of the firmware or of its own start-up for busy data, that makes a boot ten times slower.
+ * So drop all translations when the kernel starts, and again when init does.
+ */
+static void forget_dead_code(uint64_t address)
+{
+	static enum { FIRMWARE, KERNEL, INIT } stage;
+	bool in_kernel = address >> 63;
+
+	if (stage != INIT && in_kernel == (stage == FIRMWARE)) {
+		stage++;
+		qemu_plugin_reset(self, attach);
+	}
+}
+
 static void on_translation(plugin_id id, struct qemu_plugin_tb *tb)
 {
 	size_t count = qemu_plugin_tb_n_insns(tb);
 	struct site *site = NULL;
 
+	if (!instrumenting)
+		forget_dead_code(qemu_plugin_tb_vaddr(tb));
 	for (size_t i = 0; i < count; i++) {
 		struct qemu_plugin_insn *insn = qemu_plugin_tb_get_insn(tb, i);
 		size_t size = qemu_plugin_insn_size(insn);
