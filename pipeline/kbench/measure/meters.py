@@ -42,7 +42,7 @@ def open_meter(settings: Settings) -> Meter:
     if problem := model_plugin_problem(settings):
         progress.say(f"the model counts instructions only, and cannot see cache misses ({problem})")
         return CountingMeter(booter)
-    return ModelMeter(booter, compile_plugin(settings.cache), load_profile())
+    return ModelMeter(booter, compile_plugin(settings.cache), load_profile(settings.cpu_profile))
 
 
 def _local_runner(settings: Settings) -> Runner:
@@ -66,7 +66,7 @@ def _lab_meter(settings: Settings, url: str) -> Meter:
         return TimedMeter("kvm", booter)
     if settings.meter == "auto":
         progress.say("meter: model, so nanoseconds are modelled (if the lab has KVM: --meter kvm)")
-    return ModelMeter(booter, compile_plugin(settings.cache), load_profile())
+    return ModelMeter(booter, compile_plugin(settings.cache), load_profile(settings.cpu_profile))
 
 
 def model_plugin_problem(settings: Settings) -> str | None:

@@ -2,20 +2,42 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
+from msgspec import Meta
+
+from kbench.core.errors import UsageError
 
 DEFAULT = Path(__file__).with_name("zen4.toml")
 
+Count = Annotated[int, Meta(ge=1, le=1 << 26)]
+
 
 class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    name: str
-    geometry: dict[str, tuple[int, int]]  # entries and ways
-    costs: dict[str, float]  # nanoseconds
+    name: Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9_.-]{0,39}\Z")]
+    geometry: dict[str, tuple[Count, Count]]  # entries and ways
+    costs: dict[str, Annotated[float, Meta(ge=0, le=100_000)]]  # nanoseconds
 
     def nanoseconds(self, events: Mapping[str, float]) -> float:
         return sum(cost * events[event] for event, cost in self.costs.items())
 
 
-def load_profile(path: Path = DEFAULT) -> Profile:
-    return msgspec.toml.decode(path.read_bytes(), type=Profile)
+def load_profile(path: Path | None = None) -> Profile:
+    """A user's profile has the entries of the default one."""
+    default = msgspec.toml.decode(DEFAULT.read_bytes(), type=Profile)
+    if path is None:
+        return default
+    try:
+        data = path.read_bytes()
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        profile = msgspec.toml.decode(text, type=Profile)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise UsageError(f"{path} is not a CPU profile: {error}") from error
+    for table in "geometry", "costs":
+        if odd := getattr(profile, table).keys() ^ getattr(default, table).keys():
+            raise UsageError(f"{path}: missing or unknown in [{table}]: {', '.join(sorted(odd))}")
+    for level, (entries, ways) in profile.geometry.items():
+        if entries % ways or (entries // ways).bit_count() != 1:
+            raise UsageError(f"{path}: {level}: the entries must be the ways times a power of two")
+    return profile

@@ -38,6 +38,7 @@ class Settings:
     route_count: int | None = None
 
     meter: MeterName | Literal["auto"] = "auto"
+    cpu_profile: Path | None = None
     runner: Literal["qemu", "lava"] = "qemu"
     lava_url: str | None = None
     lava_device_type: str = "qemu"
