@@ -2,6 +2,7 @@ import pytest
 
 from kbench.core.releases import is_release, release_key
 from kbench.jobs.sweep import shard
+from tests.support.tiny_guests import wait_until
 from tests.support.toy import cost
 
 ORDER = ["v2.6.39", "v3.0-rc7", "v3.0", "v3.0.1", "v3.9", "v3.10-rc2", "v3.10-rc10", "v3.10"]
@@ -36,3 +37,22 @@ def test_a_measured_sweep_resumes(cli, toy, meters):
     cli("sweep", "v1.0", "--meter", "kvm", "--boots", 3)
     done = cli("sweep", "v1.1", "v1.0", "--meter", "kvm", "--boots", 3, "--json")
     assert (labels(done), len(meters["kvm"].booted)) == (["v1.0", "v1.1"], 6)
+
+
+@pytest.mark.parametrize(("meter", "first"), [("model", "building v1.1"), ("kvm", "booted")])
+def test_only_a_modelled_boot_runs_beside_the_next_build(cli, toy, meters, tmp_path, meter, first):
+    events = tmp_path / "events"
+    events.touch()
+    toy.commit({"hook.sh": f"echo building v1.1 >> {events}"}, tag="v1.1")
+    read = meters[meter].read
+
+    def slow_read(trials):
+        if meter == "model":
+            wait_until(events.read_text)
+        with events.open("a") as file:
+            file.write("booted\n")
+        return read(trials)
+
+    meters[meter].read = slow_read
+    assert cli("sweep", "v1.0", "v1.1", "--meter", meter).code == 0
+    assert events.read_text().splitlines()[0] == first

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Literal
 
 from kbench.core.errors import CommitError, UsageError
@@ -66,11 +67,14 @@ def sweep(bench: Bench, revisions: Sequence[str], kind: Literal["run", "sweep"] 
     done = _timed_before(bench, list(targets)) if kind == "sweep" and not bench.exact else {}
     measurements: list[Measurement] = []
     failures = {}
+    following = dict(pairwise(targets))
     for number, (target, revision) in enumerate(targets.items(), 1):
         if len(targets) > 1:
             progress.say(f"[{number}/{len(targets)}] {revision}")
         try:
-            measurements += done.get(target) or bench.measure(target, bench.settings.scenarios)
+            measurements += done.get(target) or bench.measure(
+                target, bench.settings.scenarios, following.get(target)
+            )
         except CommitError as error:
             if kind == "run" and len(targets) == 1:
                 raise

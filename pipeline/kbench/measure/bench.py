@@ -20,6 +20,7 @@ from kbench.core.plan import Load
 from kbench.core.records import Measurement, Reading
 from kbench.core.rule import mad
 from kbench.core.scenarios import Scenario
+from kbench.measure.ahead import beside
 from kbench.measure.meter import Meter, Trial
 from kbench.measure.observations import Observation, ObservationCache, pool
 from kbench.routes.identity import recipe
@@ -111,13 +112,15 @@ class Bench:
         chosen = scenario in self.settings.scenarios and measurement.meter == self.meter.name
         return chosen and measurement.id.startswith(self._id(target, scenario))
 
-    def measure(self, target: Target, scenarios: Sequence[Scenario]) -> list[Measurement]:
-        """One stored measurement for each scenario, in their order."""
+    def measure(
+        self, target: Target, scenarios: Sequence[Scenario], upcoming: Target | None = None
+    ) -> list[Measurement]:
+        """One stored measurement for each scenario. `upcoming` is built during a modelled boot."""
         known = {scenario: self.stored(target, scenario) for scenario in scenarios}
         missing = [scenario for scenario, found in known.items() if found is None]
         observed: Observed = {}
         if missing and self.exact:
-            observed = self._model(target, missing)
+            observed = self._model(target, missing, upcoming)
         elif missing:
             with progress.task(f"timing {self.name(target)} in {self.settings.boots} boots"):
                 boots = self.boot([target] * self.settings.boots, missing)
@@ -193,7 +196,9 @@ class Bench:
         name = self.repo.describe(target.commit).label or target.commit[:12]
         return name if target.variant == "default" else f"{name} ({target.variant})"
 
-    def _model(self, target: Target, scenarios: Sequence[Scenario]) -> Observed:
+    def _model(
+        self, target: Target, scenarios: Sequence[Scenario], upcoming: Target | None
+    ) -> Observed:
         """Under `model` a kernel is booted once, however many commits build it."""
         self._prepare(scenarios)  # a bad table is refused before a long build
         kernel = self.kernel(target).info.digest
@@ -202,10 +207,13 @@ class Bench:
         observed = {each.name: found for each, found in known.items() if found}
         if missing := [each for each, found in known.items() if found is None]:
             names = ", ".join(each.name for each in missing)
-            with progress.task(f"modelling {names} on {self.name(target)}"):
-                observed |= self.boot([target], missing)[0]
-            for each in missing:
-                self._observations.put(keys[each], observed[each.name])
+            if upcoming and all(self.stored(upcoming, each) for each in scenarios):
+                upcoming = None
+            with beside(lambda: upcoming and self.kernel(upcoming)):
+                with progress.task(f"modelling {names} on {self.name(target)}"):
+                    observed |= self.boot([target], missing)[0]
+                for each in missing:
+                    self._observations.put(keys[each], observed[each.name])
         return observed
 
     def _conditions(self, target: Target, scenario: Scenario) -> str:

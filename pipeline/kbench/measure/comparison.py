@@ -48,7 +48,7 @@ def _compare(
 ) -> list[ScenarioResult]:
     if not bench.exact:
         return compare_paired(bench, base, head, scenarios, accepted)
-    before, after = bench.measure(base, scenarios), bench.measure(head, scenarios)
+    before, after = bench.measure(base, scenarios, head), bench.measure(head, scenarios)
     return [
         apply_rule(old, new, bench.settings.rule, accepted.get(new.scenario, 0.0))
         for old, new in zip(before, after, strict=True)
