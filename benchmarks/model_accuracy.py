@@ -1,7 +1,8 @@
 """Does `model` rank cost as real time does? Times User-Mode Linux, so run it on an idle host.
 
 Each pair of kernel and workload is modelled on the x86 kernel and timed on its UML twin. The
-pairs are in two sets: costs may be fitted on the first, and are judged on the second.
+pairs are in two sets: a CPU profile is fitted on the first, and judged on the second beside the
+default one. --l3-mb is the share of the L3 cache that this host gives, which latency.c shows.
 """
 
 import dataclasses
@@ -9,19 +10,23 @@ import random
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 from statistics import correlation, median
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 from planted import TRIE, cache_misses, parser, workshop
 
 from kbench.core.records import Measurement
 from kbench.core.scenarios import Scenario
 from kbench.jobs.demo.history import slow_lookup
 from kbench.measure.bench import Bench, Target
-from kbench.model.profile import load_profile
+from kbench.model.profile import Profile, load_profile
+from kbench.system.settings import Settings
 
 Pair = tuple[str, Scenario]
+Targets = dict[str, Target]
 
 
 def v4(size: int, **fields: object) -> Scenario:
@@ -40,11 +45,15 @@ def _scenario(fields: dict[str, object]) -> Scenario:
 FIT: list[Pair] = [
     ("base", v4(3000)),
     ("base", v4(3000, rules=30)),
+    ("base", v4(60_000)),
+    ("base", v4(60_000, rules=30)),
     ("base", v4(200_000)),
     ("base", v4(200_000, pattern="ordered")),
     ("base", v4(200_000, function="ip_route_output_key")),
     ("base", v4(200_000, table="host")),
     ("base", v6(3000)),
+    ("base", v6(12_000)),
+    ("base", v6(12_000, pattern="ordered")),
     ("base", v6(100_000, table="48")),
     ("spin", v4(3000)),
     ("misses", v4(3000)),
@@ -72,7 +81,7 @@ def spearman(one: Sequence[float], other: Sequence[float]) -> float:
 
 
 def fit(modelled: Sequence[Measurement], timed: Sequence[float]) -> dict[str, float]:
-    """Scale each cost to lower the relative error, held near the profile: ten pairs are few."""
+    """Scale each cost to lower the relative error, held near the profile: the pairs are few."""
     costs = load_profile().costs
     parts = np.array([[m.events[event] * cost for event, cost in costs.items()] for m in modelled])
     logs = np.zeros(len(costs))
@@ -87,48 +96,80 @@ def fit(modelled: Sequence[Measurement], timed: Sequence[float]) -> dict[str, fl
     }
 
 
+def write_profile(profile: Profile, path: Path) -> Path:
+    lines = [f'name = "{profile.name}"', "", "[geometry]"]
+    lines += [f"{level} = {list(size)}" for level, size in profile.geometry.items()]
+    lines += ["", "[costs]", *(f"{event} = {cost}" for event, cost in profile.costs.items())]
+    path.write_text("\n".join(lines) + "\n")
+    return path
+
+
+def by_kernel(pairs: Sequence[Pair]) -> dict[str, list[Scenario]]:
+    return {name: [each for kernel, each in pairs if kernel == name] for name, _ in pairs}
+
+
+def model(settings: Settings, targets: Targets, pairs: Sequence[Pair]) -> list[Measurement]:
+    bench = Bench(settings)
+    found = {
+        (name, measurement.workload.scenario): measurement
+        for name, scenarios in by_kernel(pairs).items()
+        for measurement in bench.measure(targets[name], scenarios)
+    }
+    return [found[pair] for pair in pairs]
+
+
+def time_all(uml: Bench, targets: Targets, boots: int) -> dict[Pair, list[float]]:
+    times: dict[Pair, list[float]] = defaultdict(list)
+    work = by_kernel(FIT + JUDGE)
+    for _ in range(boots):
+        for name in random.sample(list(work), len(work)):
+            for seen in uml.boot([targets[name]], work[name])[0].values():
+                times[name, seen.workload.scenario].append(seen.reading.rounds[0].median_ns)
+    return times
+
+
 def main() -> int:
     options = parser(__doc__)
-    options.add_argument("--boots", type=int, default=7, help="0 only builds and models")
+    options.add_argument("--boots", type=int, default=11, help="0 only builds and models")
+    options.add_argument("--l3-mb", type=int, default=32, choices=[1 << n for n in range(9)])
+    options.add_argument("--output", type=Path, required=True, help="for the fitted profile")
     arguments = options.parse_args()
     with workshop(arguments) as (scribe, settings):
-        model, uml = Bench(settings), Bench(dataclasses.replace(settings, meter="uml"))
+        uml = Bench(dataclasses.replace(settings, meter="uml"))
         targets = {
-            "base": model.target("base"),
+            "base": uml.target("base"),
             "spin": Target(scribe.commit("base", "Spin", {TRIE: slow_lookup(100)})),
             "misses": Target(scribe.commit("base", "Miss", {TRIE: cache_misses})),
         }
-        work = {name: [s for k, s in FIT + JUDGE if k == name] for name in targets}
-        modelled = {}
-        for name, scenarios in work.items():
-            uml.kernel(targets[name])
-            for measurement in model.measure(targets[name], scenarios):
-                modelled[name, measurement.workload.scenario] = measurement
+        for target in targets.values():
+            uml.kernel(target)
+        default = load_profile()
+        geometry = default.geometry | {"l3": (arguments.l3_mb << 14, 16)}
+        sized = replace(default, name="fitted", geometry=geometry)
+        own = dataclasses.replace(settings, cpu_profile=write_profile(sized, arguments.output))
+        events, shipped = model(own, targets, FIT), model(settings, targets, JUDGE)
         if not arguments.boots:
             return 0
-        times: dict[Pair, list[float]] = defaultdict(list)
-        for _ in range(arguments.boots):
-            for name in random.sample(list(work), len(work)):
-                for seen in uml.boot([targets[name]], work[name])[0].values():
-                    times[name, seen.workload.scenario].append(seen.reading.rounds[0].median_ns)
+        times = time_all(uml, targets, arguments.boots)
+        costs = fit(events, [median(times[pair]) for pair in FIT])
+        write_profile(replace(sized, costs=costs), arguments.output)
+        fitted = model(own, targets, JUDGE)
 
-    timed = {pair: median(boots) for pair, boots in times.items()}
-    costs = fit([modelled[p] for p in FIT], [timed[p] for p in FIT])
-    refitted = [sum(modelled[p].events[event] * costs[event] for event in costs) for p in JUDGE]
-    print("costs that fit the first set:", costs)
-    print(f"their Spearman on the second: {spearman([timed[p] for p in JUDGE], refitted):.2f}")
-    for title, pairs in (("fitting", FIT), ("judging", JUDGE)):
-        print(f"\n{title + ' set':46} uml ns  modelled ns  instructions")
-        rows = [
-            (timed[p], modelled[p].median_ns or 0, modelled[p].events["instructions"])
-            for p in pairs
-        ]
-        for (name, scenario), row in zip(pairs, rows, strict=True):
-            print(f"{name:7}{scenario.name:39}{row[0]:7.0f}{row[1]:13.0f}{row[2]:14.0f}")
-        real, ours, counts = zip(*rows, strict=True)
-        by_model, by_count = spearman(real, ours), spearman(real, counts)
-        print(f"{'Spearman against uml':53}{by_model:13.2f}{by_count:14.2f}")
-    return int(by_model < 0.9 or by_model <= by_count)
+    real = [median(times[pair]) for pair in JUDGE]
+    columns = {
+        "fitted": [each.median_ns or 0 for each in fitted],
+        "default": [each.median_ns or 0 for each in shipped],
+        "instructions": [each.events["instructions"] for each in shipped],
+    }
+    print(f"{'ns':46}{'uml':>7}", *(f"{title:>12}" for title in columns))
+    for (name, scenario), ns, *row in zip(JUDGE, real, *columns.values(), strict=True):
+        print(f"{name:7}{scenario.name:39}{ns:7.0f}", *(f"{value:12.0f}" for value in row))
+    scores = {title: spearman(real, column) for title, column in columns.items()}
+    print(f"{'Spearman against uml':53}", *(f"{score:12.2f}" for score in scores.values()))
+    if arguments.boots > 1:
+        halves = ([median(times[pair][start::2]) for pair in JUDGE] for start in (0, 1))
+        print(f"uml's odd boots against its even ones: {spearman(*halves):.2f}")
+    return int(scores["fitted"] < 0.9 or scores["fitted"] <= scores["instructions"])
 
 
 if __name__ == "__main__":

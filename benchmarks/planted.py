@@ -3,17 +3,23 @@
 import argparse
 import os
 import re
+import subprocess
+import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
 
+from kbench.build import kconfig
 from kbench.jobs.demo.distribution import import_source
 from kbench.jobs.demo.scribe import Scribe
+from kbench.source.repository import Repository
+from kbench.system.files import shipped
 from kbench.system.settings import Settings
 
+KBENCH = Path(sys.executable).with_name("kbench")
 TRIE = "net/ipv4/fib_trie.c"
 
 
@@ -44,6 +50,21 @@ def workshop(arguments: argparse.Namespace) -> Iterator[tuple[Scribe, Settings]]
                 jobs=len(os.sched_getaffinity(0)),
             ),
         )
+
+
+def plain_config(repo: Repository, folder: Path, target: str, options: Mapping[str, str]) -> Path:
+    """Check `base` out, and configure it as a person would: `make target`, plus what is needed."""
+    folder.mkdir(parents=True)
+    with repo.scratch_index("base") as env:
+        repo.git("checkout-index", "--all", f"--prefix={folder}/", env=env)
+    config = folder / ".config"
+    subprocess.run(["make", "-s", target], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    wanted = kconfig.read(config) | dict(options)
+    for name in "required", "x86":
+        wanted |= kconfig.read(shipped("kconfigs") / f"{name}.config")
+    config.write_text(kconfig.render(wanted))
+    subprocess.run(["make", "-s", "olddefconfig"], cwd=folder, check=True)
+    return config
 
 
 def cache_misses(text: str) -> str:

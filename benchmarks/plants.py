@@ -17,10 +17,12 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
+from planted import KBENCH, TRIE
+
 from kbench.jobs.demo.history import add_comment, add_helper, slow_lookup
 from kbench.jobs.demo.scribe import Edit, Scribe
 
-TRIE, MAKEFILE, KCONFIG = "net/ipv4/fib_trie.c", "net/ipv4/Makefile", "net/ipv4/Kconfig"
+MAKEFILE, KCONFIG = "net/ipv4/Makefile", "net/ipv4/Kconfig"
 COMMITS, FORK, MERGE = 30, 12, 21  # the commits between FORK and MERGE alternate between branches
 
 Edits = Mapping[str, Edit]
@@ -94,7 +96,7 @@ def write_history(scribe: Scribe, plant: Mapping[int, Edits]) -> set[str]:
 
 def try_plant(name: str, origin: Path, folder: Path, options: list[str]) -> bool:
     guilty = write_history(Scribe.fork(origin, folder / name), PLANTS[name])
-    command = [str(Path(sys.executable).with_name("kbench")), "bisect", "good", "bad", "--json"]
+    command = [str(KBENCH), "bisect", "good", "bad", "--json"]
     command += ["--repo", str(folder / name), "--results", str(folder / "results")]
     start = time.monotonic()
     done = subprocess.run([*command, "--scenario", "ipv4-bgp", *options], stdout=subprocess.PIPE)
