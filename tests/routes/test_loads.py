@@ -155,3 +155,28 @@ def test_a_family_that_the_file_lacks(tmp_path):
         from_text(tmp_path, "10.0.0.0/8", BGP6)
     with pytest.raises(UsageError, match="only IPv6 routes to reserved addresses"):
         from_text(tmp_path, "fe80::/64", BGP6)
+
+
+@pytest.mark.parametrize(
+    ("scenario", "prefixes"),
+    [
+        (BGP4, ["20.0.0.0/10", "20.0.0.0/24", "20.1.0.0/16", "30.0.0.0/12"]),
+        (BGP6, ["2a00::/30", "2a00::/48", "2a00:1::/40", "2c00::/32"]),
+    ],
+)
+def test_a_scan_is_even_over_the_covered_addresses(tmp_path, scenario, prefixes):
+    (tmp_path / "routes").write_text("\n".join(prefixes))
+    [load] = prepare([replace(scenario, pattern="scan")], tmp_path / "routes", None)
+    warmup, timed = (addresses(load, getattr(load.lookups[0], n)) for n in ("warmup", "timed"))
+    large, small = ip_network(prefixes[0]), ip_network(prefixes[-1])
+    counts = [sum(ip_address(each) in network for each in timed) for network in (large, small)]
+    assert counts == [LOOKUPS * 4 // 5, LOOKUPS // 5]
+    assert timed == sorted(set(timed) - set(warmup))
+
+
+def test_a_scan_of_a_default_route_leaves_out_reserved_addresses(tmp_path):
+    (tmp_path / "routes").write_text("0.0.0.0/0")
+    [load] = prepare([replace(BGP4, pattern="scan")], tmp_path / "routes", None)
+    timed = addresses(load, load.lookups[0].timed)
+    assert len(timed) == LOOKUPS
+    assert not any(ip_address(each).is_loopback or ip_address(each).is_multicast for each in timed)

@@ -23,7 +23,7 @@ class Scenario(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     table: TableKind = "internet"
     size: Annotated[int, Meta(ge=1, le=MAX_ROUTES)] | None = None
     rules: Annotated[int, Meta(ge=0, le=10_000)] = 0
-    pattern: Literal["random", "ordered"] = "random"
+    pattern: Literal["random", "ordered", "scan"] = "random"
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,39}", self.name):

@@ -20,6 +20,27 @@ class Destinations:
     check: Numbers
 
 
+def follow(pattern: str, table: Table, chosen: Destinations) -> tuple[Numbers, Numbers]:
+    """The warm-up and the timed addresses of a scenario's pattern."""
+    if pattern == "scan":
+        return _scan(table, len(chosen.warmup), 1), _scan(table, len(chosen.timed), 3)
+    if pattern == "ordered":
+        return np.sort(chosen.warmup), np.sort(chosen.timed)
+    return chosen.warmup, chosen.timed
+
+
+def _scan(table: Table, count: int, quarters: int) -> Numbers:
+    """Even steps through the addresses that the table covers, from some quarters of a step in."""
+    first, last = table.ranges()
+    outermost = np.concatenate([[True], first[1:] > np.maximum.accumulate(last)[:-1]])
+    last = last[outermost]
+    ends = np.cumsum(last - first[outermost] + 1)
+    places = numbers(table.family, range(quarters, 4 * count, 4)) * ends[-1] // (4 * count)
+    rows = np.searchsorted(ends, places, side="right")
+    addresses = last[rows] + 1 - (ends[rows] - places)
+    return np.sort(np.resize(addresses[is_routed(table.family, addresses, addresses)], count))
+
+
 def choose(table: Table) -> Destinations:
     """Addresses in random order, uniform over the prefixes. `table` must be `routed()`."""
     timed = _distinct(table, Stream("timed"), LOOKUPS, avoid=set())

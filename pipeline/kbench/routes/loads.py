@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-import numpy as np
-
 from kbench.core.errors import UsageError
 from kbench.core.plan import Load, Lookups
 from kbench.core.records import Workload
@@ -73,10 +71,8 @@ def _load(table: Table, source: str, scenarios: list[Scenario]) -> Load:
     expected = pack(gateway(table.match(chosen.check)), 1)
     lookups = []
     for scenario in sorted(scenarios, key=lambda scenario: scenario.rules):
-        warmup, timed = (
-            pack(np.sort(addresses) if scenario.pattern == "ordered" else addresses, width)
-            for addresses in (chosen.warmup, chosen.timed)
-        )
+        addresses = destinations.follow(scenario.pattern, table, chosen)
+        warmup, timed = (pack(each, width) for each in addresses)
         workload = Workload(
             scenario=scenario,
             source=source,
