@@ -29,16 +29,29 @@ present() {
 	esac
 }
 
-missing=
-for package in $packages; do
-	present "$package" || missing="$missing $package"
-done
-[ -n "$missing" ] || exit 0
+offered() {
+	apt-cache show "$1" 2>/dev/null | grep -q '^Filename:'
+}
 
-echo "Installing system packages:$missing"
+# Debian 13 has no LAVA, and the tests that need it are then skipped.
+find_missing() {
+	missing=
+	for package in $packages; do
+		present "$package" && continue
+		[ "$package" = lava-dispatcher ] && offered make && ! offered "$package" && continue
+		missing="$missing $package"
+	done
+	[ -n "$missing" ] || exit 0
+}
+
 as_root() {
 	if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
 }
+
+find_missing
+echo "Updating the package lists"
 as_root apt-get -qq update
+find_missing
+echo "Installing system packages:$missing"
 # shellcheck disable=SC2086 # one word for each package
 as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -y --no-install-recommends install $missing >/dev/null
