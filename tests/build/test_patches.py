@@ -104,6 +104,10 @@ TREES = {
         {"arch/x86/Makefile": "LDFLAGS := -m elf_x86_64\n"},
         {"arch/x86/Makefile": "LDFLAGS += -z max-page-size=0x200000\n"},
     ),
+    "absolute-jiffies": (
+        {"arch/x86/kernel/vmlinux.lds.S": "#if A\n#else\n\t\tjiffies_64 = jiffies;\n#endif\n"},
+        {"arch/x86/kernel/vmlinux.lds.S": "#if A\n#else\njiffies_64 = jiffies;\n#endif\n"},
+    ),
     "early-idt-stride": (
         {"arch/x86/kernel/head_64.S": IDT.format("early_idt_handler")},
         {"arch/x86/kernel/head_64.S": IDT.format("early_idt_handler_common")},
