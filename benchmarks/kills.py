@@ -84,11 +84,17 @@ def kill_runs(scribe: Scribe, settings: Settings, rng: random.Random, count: int
         return scribe.commit("base", "Add a helper", {TRIE: add_helper(rng.getrandbits(30))})
 
     run(settings, "run", fresh_commit())
-    length = run(settings, "run", fresh_commit()).seconds
+    step_s = run(settings, "run", fresh_commit()).seconds
+    boot_s = run(settings, "run", "base", "--append", f"kbench.nonce={rng.getrandbits(30)}").seconds
     phases: Counter[str] = Counter()
     while phases.total() < count:
         by = rng.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
-        ending = run(settings, "run", fresh_commit(), after=rng.uniform(0, length), by=by)
+        # A build that follows a kill is long, so every other run has only a boot to do.
+        if phases.total() % 2:
+            words, length = ["base", "--append", f"kbench.nonce={rng.getrandbits(30)}"], boot_s
+        else:
+            words, length = [fresh_commit()], step_s
+        ending = run(settings, "run", *words, after=rng.uniform(0, length), by=by)
         if ending.killed:
             phases[["starting", *re.findall("building|modelling", ending.err)][-1]] += 1
     run(settings, "run", fresh_commit())

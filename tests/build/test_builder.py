@@ -37,6 +37,13 @@ def test_a_new_header_that_hides_an_old_one_is_compiled_in(cli, toy):
     assert [done.json["scenarios"][0][key] for key in ("base_ns", "head_ns")] == [100, 130]
 
 
+def test_a_source_may_change_its_language(cli, toy):
+    rule = "%.o: %.S\n\t$(CC) -c $< -o $@\n"
+    cli("run", toy.commit({"Makefile": MAKEFILE + rule}))
+    toy.git("rm", "-q", "net/ipv4/other.c")
+    assert figure(cli("run", toy.commit({"net/ipv4/other.S": "nop\n"}), "--json")) == 100
+
+
 def test_equal_kernels_share_one_boot(cli, toy, meters):
     commit = toy.commit({"net/ipv4/other.c": "int other; /* note */\n"})
     assert cli("compare", "v1.0", commit, "--json").json["builds"] == 2

@@ -167,6 +167,7 @@ class Builder:
         configured.unlink(missing_ok=True)
         changed, added = tree.check_out(job.patched.tree)
         shadows.notice(added)
+        _forget_removed_sources(tree.path, changed)
         only_code = was_configured and all(map(_is_plain_code, changed))
 
         # A file that another release generated can shadow this one's, without any error.
@@ -184,7 +185,9 @@ class Builder:
                 self._make_kernel(job, make)
                 return
             except BuildError as error:
-                in_changed_file = any(f": {path}:" in str(error) for path in changed)
+                in_changed_file = not set(changed).isdisjoint(
+                    re.findall(r": (\S+?):\d", str(error))
+                )
                 if from_scratch or only_code or in_changed_file:
                     raise
                 progress.say("that failed in a tree that was built before; trying a clean one")
@@ -230,6 +233,14 @@ class Builder:
         shutil.copy(tree / "System.map", files)
         shutil.copy(tree / ".config", files / "config")
         return files
+
+
+def _forget_removed_sources(tree: Path, changed: list[str]) -> None:
+    """If x.c has become x.S, the record of x.o would still have make ask for x.c."""
+    for source in (tree / path for path in changed if path.endswith((".c", ".S"))):
+        if not source.exists() and source.parent.is_dir():
+            source.with_suffix(".o").unlink(missing_ok=True)
+            source.with_name(f".{source.stem}.o.cmd").unlink(missing_ok=True)
 
 
 def _is_plain_code(path: str) -> bool:
