@@ -32,7 +32,7 @@ _MARKS: dict[str, Spec] = {
         "encoding": {"shape": {"field": "change", "scale": _ARROWS, "legend": None}},
     },
     "caption": {
-        "mark": {"type": "text", "align": "right", "dx": -6, "dy": -12, "fontSize": 11},
+        "mark": {"type": "text", "dy": -16, "fontSize": 11},
         "encoding": {"text": {"field": "caption"}},
     },
 }
