@@ -65,7 +65,11 @@ def main() -> int:
         output, plain = timed(["git", "bisect", "run", script, *options("plain")], clone)
         builds = len(list(scratch.glob("plain/kernels/*")))
         print(f"git bisect run: {plain:.0f} s, {output.count('running ')} steps, {builds} builds")
-        print(" ", *re.findall(r"(\w{12})\w* is the first bad commit", output) or ["no answer"])
+        first_bad = re.findall(r"(\w+) is the first bad commit", output)
+        print(" ", *first_bad or ["no answer"])
+    verified = [culprit["commit"] for culprit in run["culprits"] if culprit["verified"]]
+    if not first_bad or first_bad[0] not in verified:
+        sys.exit("the two searches did not name the same commit")
     print(f"kbench is {plain / ours:.1f} times as fast (target: at least 3)")
     return int(plain < 3 * ours)
 

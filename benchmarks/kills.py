@@ -66,13 +66,16 @@ def run(settings: Settings, *words: str, after: float | None = None, by: int = 9
         except subprocess.TimeoutExpired:
             child.send_signal(by)
         killed = child.returncode is None
-        child.wait()
+        child.wait(60)
         out.seek(0)
         err.seek(0)
         ending = Ending(killed, out.read(), err.read(), time.monotonic() - start)
     check(all_orphans_end(), f"a process outlived kbench:\n{ending.err}")
     check(killed or child.returncode in (0, 1), f"kbench could not go on:\n{ending.err}")
-    check("Traceback" not in ending.err, ending.err)
+    # It may end by itself just as the signal comes.
+    stopped = child.returncode in (-by, 128 + by) or time.monotonic() - start < (after or 0) + 2
+    check(not killed or stopped, f"kbench went on after signal {by}:\n{ending.err}")
+    check(not re.search("Traceback|internal failure", ending.err), ending.err)
     for pattern, kind in ("measurements/*/*.json", Measurement), ("runs/*.json", Run):
         for path in settings.results.glob(pattern):
             msgspec.json.decode(path.read_bytes(), type=kind)
@@ -80,8 +83,12 @@ def run(settings: Settings, *words: str, after: float | None = None, by: int = 9
 
 
 def kill_runs(scribe: Scribe, settings: Settings, rng: random.Random, count: int) -> None:
+    slow = scribe.commit("base", "Spin", {TRIE: slow_lookup()})
+
     def fresh_commit() -> str:
-        return scribe.commit("base", "Add a helper", {TRIE: add_helper(rng.getrandbits(30))})
+        """Half are slow, so that a stale kernel would give the wrong figure."""
+        subject, parent = rng.choice([("Quick", "base"), ("Slow", slow)])
+        return scribe.commit(parent, subject, {TRIE: add_helper(rng.getrandbits(30))})
 
     run(settings, "run", fresh_commit())
     step_s = run(settings, "run", fresh_commit()).seconds
@@ -98,9 +105,13 @@ def kill_runs(scribe: Scribe, settings: Settings, rng: random.Random, count: int
         if ending.killed:
             phases[["starting", *re.findall("building|modelling", ending.err)][-1]] += 1
     run(settings, "run", fresh_commit())
-    stored = settings.results.glob("measurements/*/*.json")
-    figures = [json.loads(path.read_text())["median_ns"] for path in stored]
-    check(max(figures) - min(figures) < 1, f"equal lookups gave other figures: {figures}")
+    stored = [
+        json.loads(path.read_text()) for path in settings.results.glob("measurements/*/*.json")
+    ]
+    quick = min(each["median_ns"] for each in stored if each["label"] == "base")
+    figures = [(each["subject"] == "Slow", each["median_ns"] - quick) for each in stored]
+    sound = all(more > 10 if is_slow else abs(more) < 1 for is_slow, more in figures)
+    check(sound, f"a figure does not fit its commit: {figures}")
     print(f"{count} runs killed while {dict(phases)}; {len(figures)} results, all sound")
 
 

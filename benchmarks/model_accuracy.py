@@ -146,14 +146,15 @@ def main() -> int:
         default = load_profile()
         geometry = default.geometry | {"l3": (arguments.l3_mb << 14, 16)}
         sized = replace(default, name="fitted", geometry=geometry)
-        own = dataclasses.replace(settings, cpu_profile=write_profile(sized, arguments.output))
+        interim = write_profile(sized, settings.results.with_name("sized.toml"))
+        own = dataclasses.replace(settings, cpu_profile=interim)
         events, shipped = model(own, targets, FIT), model(settings, targets, JUDGE)
         if not arguments.boots:
             return 0
         times = time_all(uml, targets, arguments.boots)
         costs = fit(events, [median(times[pair]) for pair in FIT])
-        write_profile(replace(sized, costs=costs), arguments.output)
-        fitted = model(own, targets, JUDGE)
+        output = write_profile(replace(sized, costs=costs), arguments.output)
+        fitted = model(dataclasses.replace(settings, cpu_profile=output), targets, JUDGE)
 
     real = [median(times[pair]) for pair in JUDGE]
     columns = {

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.toy import MAKEFILE, cost
+from tests.support.toy import FILES, MAKEFILE, cost
 
 
 def figure(done):
@@ -35,6 +35,14 @@ def test_a_new_header_that_hides_an_old_one_is_compiled_in(cli, toy):
     hiding = toy.commit({"net/ipv4/cost.h": '#define COST "130"\n'})
     done = cli("compare", "v1.0", hiding, "--json")
     assert [done.json["scenarios"][0][key] for key in ("base_ns", "head_ns")] == [100, 130]
+
+
+def test_ccache_gives_no_object_from_before_a_header_was_hidden(cli, toy):
+    source = "net/ipv4/fib_frontend.c"
+    cli("run", "v1.0")
+    cli("run", toy.commit({source: FILES[source] + "int more;\n"}))
+    cli("run", toy.commit({"net/ipv4/cost.h": '#define COST "130"\n'}))
+    assert figure(cli("run", toy.commit({source: FILES[source]}), "--json")) == 130
 
 
 def test_a_source_may_change_its_language(cli, toy):
@@ -166,10 +174,14 @@ def lose(toy, path):
 
 
 def test_a_repository_may_lack_a_file_that_the_build_never_reads(cli, toy):
+    notes = toy.commit({"Documentation/notes.rst": "More\n"})
+    typo = toy.commit({"net/ipv4/other.c": "int other = ;\n"})
     lose(toy, "drivers/unused.c")
     done = cli("run", "v1.0", "--json")
     assert figure(done) == 100
     assert "lacks the file drivers/unused.c" in done.err
+    assert cli("compare", "v1.0", notes, "--json").json["builds"] == 0
+    assert list(cli("sweep", "v1.0", typo, "--json").json["failures"]) == [typo]
 
 
 @pytest.mark.parametrize("path", ["net/ipv4/other.c", "net/ipv4/cost.h"])

@@ -178,5 +178,5 @@ def test_a_scan_of_a_default_route_leaves_out_reserved_addresses(tmp_path):
     (tmp_path / "routes").write_text("0.0.0.0/0")
     [load] = prepare([replace(BGP4, pattern="scan")], tmp_path / "routes", None)
     timed = addresses(load, load.lookups[0].timed)
-    assert len(timed) == LOOKUPS
+    assert len(set(timed)) == LOOKUPS
     assert not any(ip_address(each).is_loopback or ip_address(each).is_multicast for each in timed)

@@ -98,13 +98,13 @@ class Builder:
             raise BuildError(f"{name} is not a Linux tree")
         tree, absent = without_absent(self._repo, commit)
         patched = self._patches.apply(self._repo, tree)
-        job = _Job(commit, name, patched, self._repo.listing(patched.tree), absent)
+        job = _Job(commit, name, patched, self._repo.listing(patched.tree) | absent, list(absent))
         folder = housekeeping.trees_folder(self._settings.cache) / self._tree_name
         with locked(folder.with_suffix(".lock"), "another kbench to finish its build"):
-            fixes = fixes_digest(patched.fixes)
-            if not absent and (
-                found := self._shelf.by_inputs(self._key(commit), job.listing, fixes)
-            ):
+            found = self._shelf.by_inputs(
+                self._key(commit), job.listing, fixes_digest(patched.fixes)
+            )
+            if found:
                 progress.say(f"{name} has the same build inputs as a cached kernel")
                 return found
             for tool in TOOLS:
@@ -113,16 +113,24 @@ class Builder:
                 with host_turn(alone=False):
                     built = self._build(job, folder)
             except BuildError as error:
-                if absent:
-                    raise HostError(f"{job.lacks(absent)}, which may be why {error}") from error
+                inputs = self._shadows(folder).last_inputs()
+                if needed := [
+                    path
+                    for path in absent
+                    if not inputs or inputs.may_read(path) or Path(path).name in str(error)
+                ]:
+                    raise HostError(f"{job.lacks(needed)}, which may be why {error}") from error
                 self._shelf.add_failure(self._key(commit), error)
                 raise
             housekeeping.trim(self._settings.cache, self._settings.cache_limit_gb)
             return built
 
+    def _shadows(self, folder: Path) -> Shadows:
+        return Shadows(WorkTree(self._repo, folder).path, self._settings.cache / "ccache")
+
     def _build(self, job: _Job, folder: Path) -> tuple[Kernel, Inputs]:
         tree = WorkTree(self._repo, folder)
-        shadows = Shadows(tree.path)
+        shadows = self._shadows(folder)
         settings = self._settings
         make = Make(
             tree=tree.path,
@@ -133,7 +141,7 @@ class Builder:
             ccache_limit_gb=settings.cache_limit_gb * housekeeping.CCACHE_SHARE,
             fixes=job.patched.fixes,
             align=self._align,
-            distrust_ccache=lambda: shadows.pending,
+            ccache_namespace=shadows.namespace,
         )
         start = time.monotonic()
         with tree.in_use(), progress.task(f"building {job.name}", make.steps_done):

@@ -51,7 +51,7 @@ class Make:
     ccache_limit_gb: float
     fixes: Sequence[Fix] = ()
     align: bool = False
-    distrust_ccache: Callable[[], bool] = bool
+    ccache_namespace: Callable[[], str] = str
 
     @property
     def log(self) -> Path:
@@ -96,8 +96,8 @@ class Make:
 
     def _environment(self) -> dict[str, str]:
         env = {name: os.environ[name] for name in _KEPT if name in os.environ} | _REPRODUCIBLE
-        if self.distrust_ccache():
-            env["CCACHE_RECACHE"] = "1"
+        if namespace := self.ccache_namespace():
+            env["CCACHE_NAMESPACE"] = namespace
         return env | {
             "PATH": f"{self._shims()}:{env.get('PATH', os.defpath)}",
             "GIT_CEILING_DIRECTORIES": str(self.tree.parent),

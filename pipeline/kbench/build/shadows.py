@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from kbench.build.inputs import Inputs
-from kbench.system.files import write_atomic
+from kbench.system.files import digest, write_atomic
 
 
 def _spelling(path: str) -> str:
@@ -18,33 +18,43 @@ def _spelling(path: str) -> str:
 
 
 class Shadows:
-    """Follows one work tree from build to build."""
+    """Follows one work tree from build to build. Its notes lie with ccache, and last as long."""
 
-    def __init__(self, tree: Path) -> None:
+    def __init__(self, tree: Path, ccache: Path) -> None:
         self._tree = tree
-        self._inputs = tree.parent / "inputs.json"
-        self._mark = tree.parent / "shadowed"
+        self._inputs = ccache / f"{tree.parent.name}.inputs"
+        self._hiders = ccache / f"{tree.parent.name}.hiders"
 
-    @property
-    def pending(self) -> bool:
-        """Whether ccache may hold objects that are wrong for the tree as it is."""
-        return self._mark.exists()
+    def last_inputs(self) -> Inputs | None:
+        try:
+            return msgspec.json.decode(self._inputs.read_bytes(), type=Inputs)
+        except (FileNotFoundError, msgspec.DecodeError, UnicodeError):
+            return None
+
+    def namespace(self) -> str:
+        """For ccache: trees share objects only if they have the same hiding headers."""
+        present = [path for path in self._known() if (self._tree / path).exists()]
+        return digest(*present) if present else ""
 
     def notice(self, added: Sequence[str]) -> None:
         """Have make compile again whatever read a header that one of the new files may hide."""
         headers = [path for path in added if path.endswith(".h")]
-        if not headers:
+        if not headers or (before := self.last_inputs()) is None:
             return
-        try:
-            before = msgspec.json.decode(self._inputs.read_bytes(), type=Inputs)
-        except (FileNotFoundError, msgspec.DecodeError, UnicodeError):
-            return
-        names = {_spelling(path) for path in headers if before.may_read(path)}
-        for path in before.sources:
-            if _spelling(path) in names and (self._tree / path).exists():
-                self._mark.touch()
+        read = {path: _spelling(path) for path in before.sources}
+        names = set(read.values())
+        new = {h for h in headers if h not in read and _spelling(h) in names and before.may_read(h)}
+        if new:
+            write_atomic(self._hiders, "\n".join(sorted(new.union(self._known()))))
+        hidden = set(map(_spelling, new))
+        for path, name in read.items():
+            if name in hidden and (self._tree / path).exists():
                 (self._tree / path).touch()
 
     def built(self, inputs: Inputs) -> None:
         write_atomic(self._inputs, msgspec.json.encode(inputs))
-        self._mark.unlink(missing_ok=True)
+
+    def _known(self) -> list[str]:
+        return (
+            self._hiders.read_text(errors="replace").splitlines() if self._hiders.exists() else []
+        )

@@ -1,10 +1,10 @@
-"""A `model` boot keeps one CPU busy and minds no neighbour, so the next build can start."""
+"""A `model` boot minds no neighbour, so the next build can run beside it."""
 
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from kbench.core.errors import CommitError, KbenchError
+from kbench.core.errors import KbenchError
 
 
 @contextmanager
@@ -17,10 +17,10 @@ def beside(build: Callable[[], object]) -> Iterator[None]:
 
     thread = threading.Thread(target=quietly, daemon=True)
     thread.start()
-    # Any other way out of the block ends the job, which then does not wait for the build.
+    # A signal ends kbench, which then does not wait for the build.
     try:
         yield
-    except CommitError:
+    except Exception:
         thread.join()
         raise
     thread.join()

@@ -207,7 +207,11 @@ class Bench:
         observed = {each.name: found for each, found in known.items() if found}
         if missing := [each for each, found in known.items() if found is None]:
             names = ", ".join(each.name for each in missing)
-            if upcoming and all(self.stored(upcoming, each) for each in scenarios):
+            # LAVA's deadline would count the time that a guest waits for the CPU.
+            if upcoming and (
+                self.settings.runner == "lava"
+                or all(self.stored(upcoming, each) for each in scenarios)
+            ):
                 upcoming = None
             with beside(lambda: upcoming and self.kernel(upcoming)):
                 with progress.task(f"modelling {names} on {self.name(target)}"):

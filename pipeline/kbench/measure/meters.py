@@ -8,7 +8,7 @@ from kbench.measure.modelled import CountingMeter, ModelMeter
 from kbench.measure.timed import TimedMeter
 from kbench.measure.trials import Booter
 from kbench.model.library import compile_plugin, plugin_arguments
-from kbench.model.profile import load_profile
+from kbench.model.profile import Profile, load_profile
 from kbench.runners.probe import kvm_problem, plugin_problem
 from kbench.runners.qemu import QemuRunner
 from kbench.runners.runner import Plugin, Runner
@@ -20,13 +20,14 @@ from kbench.system.settings import Settings
 def open_meter(settings: Settings) -> Meter:
     if platform.machine() != "x86_64":
         raise HostError(f"kbench needs an x86-64 host, and this one is {platform.machine()}")
+    profile = load_profile(settings.cpu_profile)  # a measured change is modelled too, later on
     if settings.meter == "uml":
         if settings.runner != "qemu":
             raise UsageError("--meter uml runs on this host, so it cannot use --runner lava")
         return TimedMeter("uml", Booter(UmlRunner(), settings, uml=True))
 
     if settings.runner == "lava" and settings.lava_url:
-        return _lab_meter(settings, settings.lava_url)
+        return _lab_meter(settings, settings.lava_url, profile)
 
     booter = Booter(_local_runner(settings), settings)
     if settings.meter != "model":
@@ -42,7 +43,7 @@ def open_meter(settings: Settings) -> Meter:
     if problem := model_plugin_problem(settings):
         progress.say(f"the model counts instructions only, and cannot see cache misses ({problem})")
         return CountingMeter(booter)
-    return ModelMeter(booter, compile_plugin(settings.cache), load_profile(settings.cpu_profile))
+    return ModelMeter(booter, compile_plugin(settings.cache), profile)
 
 
 def _local_runner(settings: Settings) -> Runner:
@@ -54,7 +55,7 @@ def _local_runner(settings: Settings) -> Runner:
     return LavaRunner(LocalLab(), settings.lava_device_type)
 
 
-def _lab_meter(settings: Settings, url: str) -> Meter:
+def _lab_meter(settings: Settings, url: str, profile: Profile) -> Meter:
     """What this host can do says nothing about a lab's workers."""
     from kbench.runners.lava.runner import LavaRunner
     from kbench.runners.lava.server import ServerLab
@@ -66,7 +67,7 @@ def _lab_meter(settings: Settings, url: str) -> Meter:
         return TimedMeter("kvm", booter)
     if settings.meter == "auto":
         progress.say("meter: model, so nanoseconds are modelled (if the lab has KVM: --meter kvm)")
-    return ModelMeter(booter, compile_plugin(settings.cache), load_profile(settings.cpu_profile))
+    return ModelMeter(booter, compile_plugin(settings.cache), profile)
 
 
 def model_plugin_problem(settings: Settings) -> str | None:

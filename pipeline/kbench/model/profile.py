@@ -11,12 +11,13 @@ from kbench.core.errors import UsageError
 
 DEFAULT = Path(__file__).with_name("zen4.toml")
 
-Count = Annotated[int, Meta(ge=1, le=1 << 26)]
+Entries = Annotated[int, Meta(ge=1, le=1 << 26)]
+Ways = Annotated[int, Meta(ge=1, le=256)]  # a miss searches them all
 
 
 class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     name: Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9_.-]{0,39}\Z")]
-    geometry: dict[str, tuple[Count, Count]]  # entries and ways
+    geometry: dict[str, tuple[Entries, Ways]]
     costs: dict[str, Annotated[float, Meta(ge=0, le=100_000)]]  # nanoseconds
 
     def nanoseconds(self, events: Mapping[str, float]) -> float:

@@ -35,10 +35,15 @@ def _scan(table: Table, count: int, quarters: int) -> Numbers:
     outermost = np.concatenate([[True], first[1:] > np.maximum.accumulate(last)[:-1]])
     last = last[outermost]
     ends = np.cumsum(last - first[outermost] + 1)
-    places = numbers(table.family, range(quarters, 4 * count, 4)) * ends[-1] // (4 * count)
-    rows = np.searchsorted(ends, places, side="right")
-    addresses = last[rows] + 1 - (ends[rows] - places)
-    return np.sort(np.resize(addresses[is_routed(table.family, addresses, addresses)], count))
+    steps = count
+    while True:
+        places = numbers(table.family, range(quarters, 4 * steps, 4)) * ends[-1] // (4 * steps)
+        rows = np.searchsorted(ends, places, side="right")
+        addresses = last[rows] + 1 - (ends[rows] - places)
+        routed: Numbers = addresses[is_routed(table.family, addresses, addresses)]
+        if len(routed) >= count:
+            return routed[:count]
+        steps += steps // 16  # a short prefix holds reserved addresses
 
 
 def choose(table: Table) -> Destinations:
