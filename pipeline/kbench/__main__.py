@@ -1,3 +1,14 @@
-from kbench.cli.main import main
+"""The entry point. It imports nothing until Ctrl-C can no longer cause a traceback."""
 
-main()
+import signal
+
+
+def start() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    from kbench.cli.main import main
+
+    main()
+
+
+if __name__ == "__main__":
+    start()
