@@ -13,7 +13,7 @@ import msgspec
 
 from kbench.core.errors import BuildError, UsageError
 from kbench.system import progress
-from kbench.system.files import shipped
+from kbench.system.files import decode, shipped
 from kbench.system.settings import Settings, Variant
 
 Options = dict[str, str]  # without the CONFIG_ prefix; "n" stands for "is not set"
@@ -45,8 +45,7 @@ def read(path: Path) -> Options:
     except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise UsageError(f"cannot read the config {path}: {cause}") from error
-    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    options = parse(data.decode(encoding, errors="replace"), str(path))
+    options = parse(decode(data, errors="replace"), str(path))
     if not options:
         raise UsageError(f"the config {path} sets no option")
     return options

@@ -13,6 +13,7 @@ from kbench.cli.options import OPTIONS, Option
 from kbench.core.errors import UsageError
 from kbench.core.scenarios import Scenario
 from kbench.source.repository import is_url
+from kbench.system.files import decode
 from kbench.system.settings import Accept, Variant
 
 T = TypeVar("T")
@@ -29,9 +30,7 @@ class SettingsFile:
 
 def read_settings(path: Path) -> SettingsFile:
     try:
-        data = path.read_bytes()
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-        table = tomllib.loads(text)
+        table = tomllib.loads(decode(path.read_bytes()))
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeError as error:

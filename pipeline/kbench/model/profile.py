@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Meta
 
 from kbench.core.errors import UsageError
+from kbench.system.files import decode
 
 DEFAULT = Path(__file__).with_name("zen4.toml")
 
@@ -30,9 +31,7 @@ def load_profile(path: Path | None = None) -> Profile:
     if path is None:
         return default
     try:
-        data = path.read_bytes()
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-        profile = msgspec.toml.decode(text, type=Profile)
+        profile = msgspec.toml.decode(decode(path.read_bytes()), type=Profile)
     except (msgspec.DecodeError, UnicodeError) as error:
         raise UsageError(f"{path} is not a CPU profile: {error}") from error
     for table in "geometry", "costs":
