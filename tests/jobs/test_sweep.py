@@ -2,8 +2,8 @@ import pytest
 
 from kbench.core.releases import is_release, release_key
 from kbench.jobs.sweep import shard
-from tests.support.tiny_guests import wait_until
 from tests.support.toy import cost
+from tests.support.waiting import wait_until
 
 ORDER = ["v2.6.39", "v3.0-rc7", "v3.0", "v3.0.1", "v3.9", "v3.10-rc2", "v3.10-rc10", "v3.10"]
 

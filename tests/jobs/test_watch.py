@@ -16,7 +16,8 @@ from kbench.jobs.ci import nearest_earlier_tag
 from kbench.jobs.compare import new_run
 from kbench.store.results import Store
 from kbench.system.settings import Settings
-from tests.support.pushing import commit, git, new_repository, wait_for
+from tests.support.pushing import commit, git, new_repository
+from tests.support.waiting import wait_until
 
 
 class Lab:
@@ -186,7 +187,7 @@ def test_a_killed_watch_is_continued(command, tmp_path):
         }
 
     with subprocess.Popen([sys.executable, "-m", "kbench", *command]) as watcher:
-        wait_for(done)
+        wait_until(done)
         watcher.send_signal(signal.SIGKILL)
     before = done()
     assert invoke(command) == 4

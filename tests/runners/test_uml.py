@@ -11,7 +11,8 @@ from kbench.core.errors import BootError, HostError
 from kbench.runners.host import timing_cpu
 from kbench.runners.runner import Boot
 from kbench.runners.uml import UmlRunner
-from tests.support.tiny_guests import processes_naming, wait_until
+from tests.support.tiny_guests import processes_naming
+from tests.support.waiting import wait_until
 
 
 def program(tmp_path, script, **fields):

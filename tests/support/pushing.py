@@ -2,9 +2,9 @@
 
 import os
 import subprocess
-import time
 
 from kbench.store.results import Store
+from tests.support.waiting import wait_until
 
 _ENV = {"GIT_CONFIG_GLOBAL": os.devnull} | {
     f"GIT_{role}_{key}": value
@@ -37,14 +37,7 @@ def commit(folder, subject, files=None, tag=None):
     return git(folder, "rev-parse", "HEAD")
 
 
-def wait_for(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.05)
-
-
 def wait_for_runs(results, count, seconds=120):
     """The runs of a watch in the background, once it has finished this many tags."""
-    wait_for(lambda: len(list(results.glob("watch/done/*.json"))) >= count, seconds)
+    wait_until(lambda: len(list(results.glob("watch/done/*.json"))) >= count, seconds)
     return Store(results).runs()

@@ -2,7 +2,6 @@
 
 import re
 import signal
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from kbench.runners.host import read_text
 from kbench.runners.probe import GREETING, compile_guest
 from kbench.runners.runner import Boot, Plugin
 from kbench.system.files import digest
+from tests.support.waiting import wait_until
 
 _MACROS = r"""
 .macro mark n
@@ -92,14 +92,6 @@ def processes_naming(text: str) -> list[int]:
         except OSError:
             continue
     return found
-
-
-def wait_until(condition, seconds: float = 60):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
-    return result
 
 
 def running_qemu(mark: str) -> int:

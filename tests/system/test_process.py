@@ -8,7 +8,7 @@ import pytest
 
 from kbench.system.turns import host_turn
 from tests.support.command import KBENCH
-from tests.support.pushing import wait_for
+from tests.support.waiting import wait_until
 
 
 def running(pid):
@@ -27,11 +27,11 @@ def test_a_signal_during_a_build_leaves_no_process(toy, tmp_path, number):
     command = [*KBENCH, "run", commit, "--repo", toy.path, "--cache", "cache", "--meter", "model"]
     command += ["--scenario", "ipv4-host", "--route-count", "10"]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as kbench:
-        wait_for(note.exists)
+        wait_until(note.exists)
         assert running(int(note.read_text()))
         os.kill(kbench.pid, number)
         errors = kbench.communicate()[1]
-    wait_for(lambda: not running(int(note.read_text())))
+    wait_until(lambda: not running(int(note.read_text())))
     assert "Traceback" not in errors
     assert kbench.returncode == (-number if number == signal.SIGKILL else 128 + number)
 
@@ -46,7 +46,7 @@ def test_a_timing_waits_for_builds_and_builds_do_not_wait_for_each_other(meters,
     thread = threading.Thread(target=timing)
     with host_turn(alone=False), host_turn(alone=False):
         thread.start()
-        wait_for(lambda: order or "waiting" in capsys.readouterr().err)
+        wait_until(lambda: order or "waiting" in capsys.readouterr().err)
         order.append("builds")
     thread.join()
     assert order == ["builds", "timing"]

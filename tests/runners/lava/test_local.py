@@ -14,6 +14,7 @@ from kbench.runners.lava.runner import LavaRunner
 from kbench.runners.qemu import QemuRunner
 from tests.support import tiny_guests as tiny
 from tests.support.lava import needs_lava_run
+from tests.support.waiting import wait_until
 
 pytestmark = needs_lava_run
 
@@ -65,7 +66,7 @@ def test_a_guests_fault_is_not_retried(guests, capsys, code, fields, cause):
     with pytest.raises(BootError, match=f"^a tiny guest {cause}"):
         LavaRunner(LocalLab(), "qemu").run([guests.boot(code, command_line=mark, **fields)])
     assert "trying again" not in capsys.readouterr().err
-    assert tiny.wait_until(lambda: not tiny.processes_naming(mark))
+    assert wait_until(lambda: not tiny.processes_naming(mark))
 
 
 def test_a_killed_qemu_is_retried_and_never_blames_the_commit(guests, capsys):
@@ -76,7 +77,7 @@ def test_a_killed_qemu_is_retried_and_never_blames_the_commit(guests, capsys):
         for number in signal.SIGKILL, signal.SIGTERM:
             pid = tiny.running_qemu(mark)
             os.kill(pid, number)
-            tiny.wait_until(lambda pid=pid: pid not in tiny.processes_naming(mark))
+            wait_until(lambda pid=pid: pid not in tiny.processes_naming(mark))
         with pytest.raises(HostError, match=r"^after 2 attempts, QEMU failed"):
             run.result()
     assert capsys.readouterr().err.count("trying again") == 1
@@ -90,4 +91,4 @@ def test_an_interruption_ends_the_job(guests):
     mark = secrets.token_hex(8)
     with pytest.raises(KeyboardInterrupt):
         LavaRunner(Watched(interrupt), "qemu").run([guests.boot(tiny.HANG, command_line=mark)])
-    assert tiny.wait_until(lambda: not tiny.processes_naming(mark))
+    assert wait_until(lambda: not tiny.processes_naming(mark))

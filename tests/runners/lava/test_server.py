@@ -22,6 +22,7 @@ from kbench.runners.lava.server import ServerLab
 from kbench.system.settings import Settings
 from tests.support import tiny_guests as tiny
 from tests.support.guest import make_load
+from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get("LAVA_SERVER_TESTS"), reason="set LAVA_SERVER_TESTS=1 to start a LAVA lab"
@@ -101,4 +102,4 @@ def test_an_interruption_cancels_the_job(url, guests):
 
     with pytest.raises(KeyboardInterrupt):
         LavaRunner(Interrupted(url), "qemu").run([guests.boot(tiny.HANG, deadline_s=600)])
-    assert tiny.wait_until(lambda: last_job(url)["health"] == "Canceled")
+    assert wait_until(lambda: last_job(url)["health"] == "Canceled")
