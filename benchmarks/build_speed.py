@@ -14,7 +14,7 @@ from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
-from planted import TRIE, parser, plain_config, workshop
+from planted import TRIE, parser, plain_config, workshop, workshop_options
 
 from kbench.cli.main import invoke
 from kbench.jobs.demo.distribution import import_source
@@ -47,10 +47,8 @@ def tinyconfig_build(repo: Repository, folder: Path) -> Cost:
 
 
 def run_ci(settings: Settings, base: str, head: str) -> int:
-    options = ["--repo", settings.repo, "--cache", str(settings.cache), "--meter", "model"]
-    options += ["--results", str(settings.results), "--scenario", "ipv4-bgp"]
     with redirect_stdout(sys.stderr):
-        return invoke(["ci", head, "--base", base, *options])
+        return invoke(["ci", head, "--base", base, *workshop_options(settings)])
 
 
 def measure(arguments: argparse.Namespace, scratch: Path) -> dict[str, tuple[float, float]]:

@@ -18,7 +18,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 import msgspec
-from planted import KBENCH, TRIE, parser, workshop
+from planted import KBENCH, TRIE, parser, workshop, workshop_options
 
 from kbench.core.records import Measurement
 from kbench.core.runs import Run
@@ -55,9 +55,7 @@ def all_orphans_end() -> bool:
 
 def run(settings: Settings, *words: str, after: float | None = None, by: int = 9) -> Ending:
     """Run kbench, and send the signal `by` to it alone if it lasts `after` seconds."""
-    command = [str(KBENCH), *words, "--json", "--repo", settings.repo, "--meter", "model"]
-    command += ["--cache", str(settings.cache), "--results", str(settings.results)]
-    command += ["--scenario", "ipv4-bgp", "--route-count", "5000"]
+    command = [str(KBENCH), *words, "--json", "--route-count", "5000", *workshop_options(settings)]
     start = time.monotonic()
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         child = subprocess.Popen(command, stdout=out, stderr=err)

@@ -52,6 +52,14 @@ def workshop(arguments: argparse.Namespace) -> Iterator[tuple[Scribe, Settings]]
         )
 
 
+def workshop_options(settings: Settings) -> list[str]:
+    """For a kbench command that works in the `workshop`, on `ipv4-bgp` alone."""
+    return [
+        *("--repo", settings.repo, "--meter", settings.meter, "--scenario", "ipv4-bgp"),
+        *("--cache", str(settings.cache), "--results", str(settings.results)),
+    ]
+
+
 def plain_config(repo: Repository, folder: Path, target: str, options: Mapping[str, str]) -> Path:
     """Check `base` out, and configure it as a person would: `make target`, plus what is needed."""
     folder.mkdir(parents=True)
