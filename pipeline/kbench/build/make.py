@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -11,9 +12,12 @@ from kbench.build.diagnosis import explain
 from kbench.build.patches import Fix
 from kbench.core.errors import HostError
 from kbench.system import process
-from kbench.system.files import write_atomic
+from kbench.system.files import digest_files, write_atomic
 
 TOOLS = ("make", "gcc", "ld", "ccache", "flex", "bison", "bc", "perl", "gzip")
+
+_PCH = Path(__file__).with_name("pch.sh")
+_PCH_TOOLS = ("bash", "awk", "flock", "md5sum")
 
 # A tree's Makefiles run as the user, so they get none of the user's secrets or make flags.
 _KEPT = ("PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH")
@@ -41,6 +45,12 @@ def _knows(cc: str, flag: str) -> bool:
     return process.run([cc, flag, "-Werror", "-fsyntax-only", "-xc", "-"]).returncode == 0
 
 
+def pch_version(cc: str) -> str:
+    """Names the way in which headers are precompiled for this compiler; empty if they cannot be."""
+    is_gcc = _knows(cc, "-ftrack-macro-expansion=0")
+    return digest_files(_PCH) if is_gcc and all(map(shutil.which, _PCH_TOOLS)) else ""
+
+
 @dataclass(frozen=True)
 class Make:
     tree: Path
@@ -51,6 +61,7 @@ class Make:
     ccache_limit_gb: float
     fixes: Sequence[Fix] = ()
     align: bool = False
+    pch: str = ""  # a `pch_version`
     ccache_namespace: Callable[[], str] = str
 
     @property
@@ -96,8 +107,10 @@ class Make:
 
     def _environment(self) -> dict[str, str]:
         env = {name: os.environ[name] for name in _KEPT if name in os.environ} | _REPRODUCIBLE
-        if namespace := self.ccache_namespace():
+        if namespace := self.pch + self.ccache_namespace():
             env["CCACHE_NAMESPACE"] = namespace
+        if self.pch:
+            env["CCACHE_PREFIX"] = str(self._empty_pch_folder() / _PCH.name)  # runs on a miss
         return env | {
             "PATH": f"{self._shims()}:{env.get('PATH', os.defpath)}",
             "GIT_CEILING_DIRECTORIES": str(self.tree.parent),
@@ -112,9 +125,20 @@ class Make:
             "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime",
         }
 
+    def _empty_pch_folder(self) -> Path:
+        folder = self.tree.parent / "pch"
+        if folder.exists():
+            shutil.rmtree(folder)
+        _write_program(folder / _PCH.name, _PCH.read_text())
+        return folder
+
     def _shims(self) -> Path:
         """Every kernel compresses its image with `gzip -9`; the last level given wins."""
         gzip = self.tree.parent / "bin/gzip"
-        write_atomic(gzip, f'#!/bin/sh\nexec {shlex.quote(process.require("gzip"))} "$@" -1\n')
-        gzip.chmod(0o755)
+        _write_program(gzip, f'#!/bin/sh\nexec {shlex.quote(process.require("gzip"))} "$@" -1\n')
         return gzip.parent
+
+
+def _write_program(path: Path, text: str) -> None:
+    write_atomic(path, text)
+    path.chmod(0o755)

@@ -55,6 +55,7 @@ POSITIVE = Number(0, min_open=True)
 COUNT = click.IntRange(1)
 _TEXT = click.STRING
 _METERS = click.Choice(["auto", "kvm", "model", "uml"])
+_HEADERS = click.Choice(["precompiled", "plain"])
 
 # fmt: off
 OPTIONS = (
@@ -73,6 +74,7 @@ OPTIONS = (
     Option("boots", "bench", COUNT, "Boots when a measured meter times one kernel. [7]", "N"),
     Option("boot_timeout", "bench", POSITIVE, "Deadline of a boot.", "SECONDS", repeats=False),
     Option("cc", "bench", _TEXT, "The compiler. [gcc]", "PROGRAM"),
+    Option("headers", "bench", _HEADERS, "How the common headers are compiled. [precompiled]"),
     Option("jobs", "bench", COUNT, "Compilers or guests at once. [all CPUs]", "N", repeats=False),
     Option("config", "bench", FILE, "A whole .config to measure in place of the small one."),
     Option("kconfig", "bench", FILE, "A config fragment to add; repeatable.", multiple=True),

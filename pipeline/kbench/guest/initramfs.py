@@ -7,7 +7,7 @@ from kbench.core.plan import GATEWAYS, INTERFACES, Load
 from kbench.core.scenarios import BATCH, ROUNDS
 from kbench.guest import cpio, plan
 from kbench.system import process
-from kbench.system.files import digest, digest_files, shipped, write_atomic
+from kbench.system.files import digest, digest_files, module_sources, shipped, write_atomic
 
 COMMAND_LINE = " ".join(
     (
@@ -44,8 +44,7 @@ def _sources(program: Sequence[Path]) -> list[Path]:
 
 def version() -> str:
     """Changes with the source of init or of the module."""
-    module = sorted(shipped("kmod").glob("*.[ch]"))
-    module = [path for path in module if not path.name.endswith(".mod.c")]  # of a build by hand
+    module = [path for path in module_sources() if path.suffix in (".c", ".h")]
     return digest(digest_files(*_sources(BENCHMARK), *module), COMMAND_LINE, *_FLAGS)
 
 

@@ -18,6 +18,16 @@ def shipped(name: str) -> Path:
     return packaged if packaged.exists() else _PACKAGE.parent.parent / name
 
 
+def module_sources() -> list[Path]:
+    """The files that build the kernel module, less what a build by hand left beside them."""
+    return sorted(
+        path
+        for path in shipped("kmod").iterdir()
+        if (path.suffix in (".c", ".h", ".sh") or path.name in ("Kbuild", "Makefile"))
+        and not path.name.endswith(".mod.c")
+    )
+
+
 def decode(data: bytes, errors: str = "strict") -> str:
     """A user's text file: UTF-8, or UTF-16 where a byte order mark says so."""
     return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors)

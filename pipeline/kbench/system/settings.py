@@ -49,6 +49,7 @@ class Settings:
     accept: tuple[Accept, ...] = ()
 
     cc: str = "gcc"
+    headers: Literal["precompiled", "plain"] = "precompiled"
     jobs: int = 1
     config: Path | None = None
     kconfig: tuple[Path, ...] = ()
