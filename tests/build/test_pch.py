@@ -7,7 +7,7 @@ from tests.support.toy import MAKEFILE
 RULE = """\
 %.o: %.c
 \t$(CC) -Wp,-MMD,$@.d -nostdinc -Iinclude -include include/forced.h \\
-\t\t-DKBUILD_MODNAME='"$(NAME)"' -c -o $@ $<
+\t\t-D__KERNEL__ $(OWN) -DKBUILD_MODNAME='"$(NAME)"' -c -o $@ $<
 \tsed 's|^[^:]*:|$@:|' $@.d > $(@D)/.$(@F).cmd
 NAME = 140
 """
@@ -70,6 +70,27 @@ def figure(cli, toy):
 )
 def test_a_file_gets_precompiled_headers_only_where_that_is_safe(figure, start, way):
     assert figure({OTHER: start + TELLS}) == way
+
+
+@pytest.mark.parametrize(
+    ("flag", "way"), [("-Inet", PLAIN), ("-DDEBUG_HASH=3", PLAIN), ("-DCC_HAS_X", PRECOMPILED)]
+)
+def test_flags_that_few_files_share_get_no_headers_of_their_own(figure, toy, flag, way):
+    assert figure({"Makefile": (toy.path / "Makefile").read_text() + f"OWN = {flag}\n"}) == way
+
+
+def test_a_kernel_that_links_only_plainly_is_built_plainly(figure):
+    link = {"hook.sh": "gcc -shared -Wl,--no-undefined -o linked net/ipv4/*.o\n"}
+    spare = "#ifndef SOCK\nvoid spare(void) {}\n#endif\n"
+    calls = "void spare(void);\nvoid call(void) { spare(); }\n"
+    assert figure(link | {OTHER: KERNEL + TELLS + spare, LOOKUP: calls}) == PLAIN
+    assert figure({LOOKUP: "int lookup;\n"}) == PRECOMPILED
+
+
+def test_the_headers_do_not_outlive_a_failed_build(cli, toy, tmp_path):
+    assert cli("run", toy.commit({"hook.sh": "false\n"})).code == 4
+    assert list(tmp_path.rglob("other.o"))
+    assert not list(tmp_path.rglob("*.gch"))
 
 
 def test_the_lookups_own_files_are_compiled_plainly(figure):

@@ -78,6 +78,10 @@ def explain(log: str, what: str) -> KbenchError:
     return BuildError("\n".join([f"{what} does not build: {shown[0]}", *shown[1:], *remedies]))
 
 
+def failed_to_link(error: BuildError) -> bool:
+    return bool(re.search(r"undefined reference|multiple definition|\] undefined!", str(error)))
+
+
 def _is_error(line: str) -> bool:
     step = re.match(r"  [A-Z]+ ", line)  # such as "  CC      arch/x86/boot/compressed/error.o"
     return bool(_ERROR.search(line)) and not step and not _ASIDE.search(line)

@@ -3,9 +3,11 @@
 import re
 import shutil
 from collections.abc import Container
+from dataclasses import replace
 from pathlib import Path
 
 from kbench.build import kconfig
+from kbench.build.diagnosis import failed_to_link
 from kbench.build.inputs import Inputs, collect
 from kbench.build.make import Make
 from kbench.build.shadows import Shadows
@@ -34,7 +36,14 @@ class BuildFolder:
     ) -> tuple[Path, Inputs]:
         """Return a folder with the kernel's files, and which of the `tracked` files went in."""
         with self.tree.in_use(), progress.task(f"building {name}", make.steps_done):
-            self._compile(name, tree_id, make)
+            try:
+                self._compile(name, tree_id, make)
+            except BuildError as error:
+                # An #ifdef may have seen a macro from a header that its file never included.
+                if not (make.pch and failed_to_link(error)):
+                    raise
+                progress.say("that did not link; trying without precompiled headers")
+                self._compile(name, tree_id, replace(make, pch=""))
             inputs = collect(self.tree.path, [self._module], tracked)
             self.shadows.built(inputs)
             return self._gather(make), inputs
@@ -56,8 +65,9 @@ class BuildFolder:
         only_code = was_configured and all(map(_is_plain_code, changed))
 
         # A file that another release generated can shadow this one's, without any error.
+        # Nor does make see whether headers were precompiled.
         makefile = (path / "Makefile").read_text(errors="replace")
-        release = repr(re.findall(r"^(?:VERSION|PATCHLEVEL) *=.*", makefile, re.M))
+        release = repr(re.findall(r"^(?:VERSION|PATCHLEVEL) *=.*", makefile, re.M)) + make.pch
         fresh = not version.exists() or version.read_text() != release
         for from_scratch in (fresh, True):
             if from_scratch:

@@ -3,7 +3,8 @@
 import os
 import shlex
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -72,7 +73,10 @@ class Make:
         argv = ["make", f"-j{self.jobs}", *self._variables(), *arguments]
         with (
             self.log.open("wb") as log,
-            process.spawn(argv, stdout=log, cwd=self.tree, env=self._environment()) as make,
+            self._precompiling() as prefix,
+            process.spawn(
+                argv, stdout=log, cwd=self.tree, env=self._environment() | prefix
+            ) as make,
         ):
             status = make.wait()
         if status < 0:
@@ -109,8 +113,6 @@ class Make:
         env = {name: os.environ[name] for name in _KEPT if name in os.environ} | _REPRODUCIBLE
         if namespace := self.pch + self.ccache_namespace():
             env["CCACHE_NAMESPACE"] = namespace
-        if self.pch:
-            env["CCACHE_PREFIX"] = str(self._empty_pch_folder() / _PCH.name)  # runs on a miss
         return env | {
             "PATH": f"{self._shims()}:{env.get('PATH', os.defpath)}",
             "GIT_CEILING_DIRECTORIES": str(self.tree.parent),
@@ -125,12 +127,17 @@ class Make:
             "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime",
         }
 
-    def _empty_pch_folder(self) -> Path:
+    @contextmanager
+    def _precompiling(self) -> Iterator[dict[str, str]]:
+        """The variable that has ccache run pch.sh on a miss, from a folder for this make alone."""
         folder = self.tree.parent / "pch"
         if folder.exists():
             shutil.rmtree(folder)
         _write_program(folder / _PCH.name, _PCH.read_text())
-        return folder
+        try:
+            yield {"CCACHE_PREFIX": str(folder / _PCH.name)} if self.pch else {}
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
     def _shims(self) -> Path:
         """Every kernel compresses its image with `gzip -9`; the last level given wins."""

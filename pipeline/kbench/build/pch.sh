@@ -3,7 +3,7 @@
 # Usage: pch.sh COMPILER ARGUMENT...    docs/builds.md has the rules.
 #
 # The headers are compiled on first use, into this script's folder. Nothing here notices when one
-# changes, so the caller empties the folder before each make.
+# changes, so the caller gives each make a new folder.
 set -u
 
 folder=${0%/*}
@@ -16,7 +16,7 @@ plainly() {
 	exec "${command[@]}"
 }
 
-flags=() forced=() names=() source='' object='' record='' compiles=''
+flags=() forced=() names=() source='' object='' record='' compiles='' own_flags=''
 while (($#)); do
 	case $1 in
 	-DKBUILD_*=* | -D__KBUILD_*=*) names+=("${1#-D}") ;;
@@ -25,11 +25,15 @@ while (($#)); do
 	-o) object=${2-} && shift ;;
 	-c) compiles=yes ;;
 	*.c) source=$1 ;;
+	# Each set of flags needs its own copy of the headers, and these serve a few files at most.
+	-D__KERNEL__) flags+=("$1") own_flags=follow ;;
+	-I*) flags+=("$1") && [[ $own_flags ]] && plainly ;;
+	-DDEBUG*) plainly ;;
 	*) flags+=("$1") ;;
 	esac
 	shift
 done
-[[ $compiles && $object && $record && ${names[*]} ]] || plainly
+[[ $compiles && $object && $record && ${names[*]-} ]] || plainly
 flags+=(-ftrack-macro-expansion=0) # only messages need it
 
 headers=(linux/{kernel,module,slab,sched,fs,mm,device,interrupt,uaccess,seq_file,security}.h)
@@ -37,6 +41,8 @@ case $source in
 # A lookup runs these, and a precompiled header can reorder instructions.
 net/*fib* | net/*route* | net/*dst* | net/*nexthop* | net/*peer* | net/l3mdev/*) plainly ;;
 mm/sl?b* | mm/page_alloc.c | kernel/rcu* | kernel/*spinlock* | kernel/softirq.c) plainly ;;
+net/ipv6/addrconf_core.c | lib/percpu_counter.c | lib/rcuref.c | lib/siphash.c) plainly ;;
+drivers/firmware/efi/libstub/*) plainly ;; # boot code
 net/*) headers+=(linux/{netdevice,rtnetlink}.h net/{sock,ip,ipv6}.h) ;;
 # Not all of arch/: its boot code and the vDSO are programs of their own.
 arch/x86/kernel/* | arch/x86/mm/* | arch/x86/events/* | arch/x86/lib/*) ;;
@@ -97,22 +103,25 @@ words() {
 	}' "$@"
 }
 
-steers_a_header() {
-	[[ -s $work.macros ]] && mapfile -t files <"$pch.read" && grep -qwFf "$work.macros" "${files[@]}"
+steers_no_header() {
+	[[ -s $work.macros ]] || return 0
+	mapfile -t files <"$pch.read" || return
+	grep -qwFf "$work.macros" "${files[@]}"
+	(($? == 1))
 }
 
 preface >"$work.h" || plainly
 
 # Warning flags vary from file to file, and leave no trace in a precompiled header.
 key="$compiler${flags[*]/#-Wno-*/}${forced[*]}${headers[*]}"
-key=$(md5sum <<<"${key// /}")
+key=$(md5sum <<<"${key// /}") || plainly
 pch=$folder/${key%% *}.h
 precompile
 [[ -e $pch.gch ]] || plainly
 
 # A name in the file may clash with one from a header that it never asked for. Whatever the
 # failure, only the plain command's verdict counts.
-if ! steers_a_header && "$compiler" "${flags[@]}" -Werror=invalid-pch -include "$pch" \
+if steers_no_header && "$compiler" "${flags[@]}" -Werror=invalid-pch -include "$pch" \
 	-include "$work.h" "$record_flag,$record" -c -o "$object" "$source" 2>"$work.log"; then
 	[[ -s $work.log ]] && cat "$work.log" >&2
 else

@@ -49,7 +49,8 @@ class WorkTree:
             self._index.unlink(missing_ok=True)  # damaged; without it every file counts as changed
         fields = self._repo.git(*compare, env=self._env).split("\0")[:-1]
         changes = dict(zip(fields[1::2], fields[::2], strict=True))
-        self._repo.git("read-tree", "--reset", "-u", tree, env=self._env)
+        on_every_cpu = ["-c", "checkout.workers=0"]
+        self._repo.git(*on_every_cpu, "read-tree", "--reset", "-u", tree, env=self._env)
         return list(changes), [path for path, status in changes.items() if status == "A"]
 
     def clean(self) -> None:
