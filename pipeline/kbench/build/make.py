@@ -46,6 +46,13 @@ def _knows(cc: str, flag: str) -> bool:
     return process.run([cc, flag, "-Werror", "-fsyntax-only", "-xc", "-"]).returncode == 0
 
 
+@cache
+def _nm() -> str:
+    """Kbuild can run nm on every object. Plain nm first loads all linker plugins, even LLVM's."""
+    works = shutil.which("gcc-nm") and process.run(["gcc-nm", "--version"]).returncode == 0
+    return "gcc-nm" if works else "nm"
+
+
 def pch_version(cc: str) -> str:
     """Names the way in which headers are precompiled for this compiler; empty if they cannot be."""
     is_gcc = _knows(cc, "-ftrack-macro-expansion=0")
@@ -105,6 +112,7 @@ class Make:
             f"CC={shlex.join(cc)}",
             f"HOSTCC={shlex.join(host)}",
             f"LD={shlex.join(ld)}",
+            f"NM={_nm()}",
             *(["KCFLAGS=-falign-functions=64"] if self.align else []),
             *(variable for fix in self.fixes for variable in fix.make),
         ]
