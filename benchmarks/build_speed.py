@@ -30,12 +30,18 @@ class Cost:
     python: float = 0.0  # CPU time of this process, without its children
 
 
+def stolen_seconds() -> float:
+    """CPU time that a hypervisor has given to other guests. It skews a ratio."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
 @contextmanager
 def timed(name: str) -> Iterator[Cost]:
-    cost, start, own = Cost(), time.monotonic(), time.process_time()
+    cost, start, own, before = Cost(), time.monotonic(), time.process_time(), stolen_seconds()
     yield cost
     cost.wall, cost.python = time.monotonic() - start, time.process_time() - own
-    print(f"{name:44}{cost.wall:7.1f} s, Python {cost.python:5.1f} s", flush=True)
+    parts = f"Python {cost.python:5.1f} s, stolen {stolen_seconds() - before:5.1f} s"
+    print(f"{name:44}{cost.wall:7.1f} s, {parts}", flush=True)
 
 
 def tinyconfig_build(repo: Repository, folder: Path) -> Cost:
