@@ -46,7 +46,7 @@ def test_cpio_reads_the_archive(write):
 def test_the_version_follows_the_modules_source_but_not_a_build_of_it(tmp_path, monkeypatch):
     before = initramfs.version()
     kmod = shutil.copytree(shipped("kmod"), tmp_path / "kmod")
-    monkeypatch.setattr(initramfs, "shipped", lambda name: tmp_path / name)
+    monkeypatch.setattr("kbench.system.files.shipped", lambda name: tmp_path / name)
     for name in "kbench.mod.c", "features.inc", "lookup.o":
         (kmod / name).write_text("generated")
     assert initramfs.version() == before
