@@ -10,6 +10,7 @@
 #include <linux/interrupt.h>
 #include <net/ip6_route.h>
 #include <net/ip_fib.h>
+#include <net/neighbour.h>
 #include <net/route.h>
 
 #include "features.inc"
@@ -232,6 +233,53 @@ static inline unsigned long swap_task_priority(unsigned long priority)
 #else
 #define hold_interrupts(state) local_irq_save(state)
 #define release_interrupts(state) local_irq_restore(state)
+#endif
+
+/* The neighbour table. Its buckets became hlists in 6.13. */
+
+#ifdef NEIGH_HAS_HASH_BUCKETS
+typedef struct neighbour __rcu *neigh_bucket;
+#define NEIGH_BUCKET_EMPTY NULL
+#define neigh_buckets(hash) ((hash)->hash_buckets)
+#define neigh_bucket_empty(bucket) (!*(bucket))
+
+static inline struct neighbour *neigh_bucket_pop(neigh_bucket *bucket)
+{
+	struct neighbour *first = rcu_dereference_raw(*bucket);
+
+	if (first)
+		rcu_assign_pointer(*bucket, first->next);
+	return first;
+}
+
+static inline void neigh_bucket_push(neigh_bucket *bucket, struct neighbour *entry)
+{
+	rcu_assign_pointer(entry->next, *bucket);
+	rcu_assign_pointer(*bucket, entry);
+}
+#else
+typedef struct hlist_head neigh_bucket;
+#define NEIGH_BUCKET_EMPTY HLIST_HEAD_INIT
+#define neigh_buckets(hash) ((hash)->hash_heads)
+#define neigh_bucket_empty hlist_empty
+#define neigh_bucket_push(bucket, entry) hlist_add_head_rcu(&(entry)->hash, bucket)
+
+static inline struct neighbour *neigh_bucket_pop(neigh_bucket *bucket)
+{
+	struct neighbour *first = hlist_entry_safe(bucket->first, struct neighbour, hash);
+
+	if (first)
+		hlist_del_rcu(&first->hash);
+	return first;
+}
+#endif
+
+#ifdef NEIGH_TABLE_HAS_RWLOCK
+#define neigh_table_lock(table) write_lock_bh(&(table)->lock)
+#define neigh_table_unlock(table) write_unlock_bh(&(table)->lock)
+#else
+#define neigh_table_lock(table) spin_lock_bh(&(table)->lock)
+#define neigh_table_unlock(table) spin_unlock_bh(&(table)->lock)
 #endif
 
 #endif

@@ -150,6 +150,9 @@ static long kbench_ioctl(struct file *file, unsigned int command, unsigned long 
 		return kbench_spare_percpu();
 	case KBENCH_FILL_PERCPU:
 		return kbench_fill_percpu();
+	case KBENCH_SPREAD_NEIGHBOURS:
+		kbench_spread_neighbours();
+		return 0;
 	case KBENCH_WAIT_FOR_RCU:
 		synchronize_rcu();
 		return 0;

@@ -9,12 +9,14 @@
  */
 #include <net/ip6_route.h>
 #include <net/ip_fib.h>
+#include <net/neighbour.h>
 #include <net/route.h>
 
 #define IS(function, type) __builtin_types_compatible_p(typeof(function), type)
 #define HOLDS(condition) (void)sizeof(char[(condition) ? 1 : -1])
 
-void tests(struct flowi *flow, struct rtable *route, struct fib6_table *table)
+void tests(struct flowi *flow, struct rtable *route, struct fib6_table *table,
+	   struct neigh_table *neighbours)
 {
 #line 1 "FLOWI_HAS_BARE_NAMES"
 	(void)flow->oif;
@@ -46,6 +48,15 @@ void tests(struct flowi *flow, struct rtable *route, struct fib6_table *table)
 
 #line 1 "FIB6_TABLE_HAS_RWLOCK"
 	HOLDS(IS(table->tb6_lock, rwlock_t));
+
+#line 1 "NEIGH_KEY_IS_ONE_WORD"
+	HOLDS(IS(neighbours->nht->hash_rnd, __u32));
+
+#line 1 "NEIGH_HAS_HASH_BUCKETS"
+	(void)neighbours->nht->hash_buckets;
+
+#line 1 "NEIGH_TABLE_HAS_RWLOCK"
+	HOLDS(IS(neighbours->lock, rwlock_t));
 
 #line 1 "NEVER_HOLDS"
 	HOLDS(0);

@@ -82,6 +82,9 @@ ssize_t kbench_scan(const struct kbench_scan *scan, bool verbose, char *page);
 /* clock.c. Returns 0 unless this is a KVM guest. */
 u32 kbench_host_tsc_khz(void);
 
+/* neighbours.c */
+void kbench_spread_neighbours(void);
+
 /* percpu.c */
 long kbench_spare_percpu(void);
 int kbench_fill_percpu(void);

@@ -72,5 +72,7 @@ struct kbench_info {
 #define KBENCH_WAIT_FOR_RCU _IO('k', 0xb8)
 /* Takes what is free in the per-CPU allocator's first chunk, until the module is removed. */
 #define KBENCH_FILL_PERCPU _IO('k', 0xb9)
+/* Gives the neighbours a hash bucket each, as far as a choice of the key can. */
+#define KBENCH_SPREAD_NEIGHBOURS _IO('k', 0xba)
 
 #endif

@@ -5,9 +5,11 @@ from dataclasses import replace
 import pytest
 
 from kbench.core.scenarios import Scenario
+from kbench.jobs.demo.commit_writer import CommitWriter
 from kbench.measure.meter import Trial
 from kbench.measure.meters import open_meter
 from kbench.system.settings import Settings
+from tests.support.command import run_kbench
 from tests.support.guest import make_load
 
 pytestmark = pytest.mark.kernel
@@ -38,6 +40,20 @@ def test_every_packet_is_followed(read, probe, topology, function):
     assert {function, probe, "kmem_cache_free"} <= {each.name for each in right.functions}
     assert other.status == "broken"
     assert other.detail.startswith("1 of 550 packets left the wrong way")
+
+
+def test_an_unlucky_key_of_the_neighbour_table_costs_nothing(kernel_repo, cache, tmp_path):
+    def one_bucket(text):
+        return text.replace("*x = get_random_u32() | 1;", "*x = 0;")
+
+    writer = CommitWriter.fork(kernel_repo, tmp_path / "linux.git")
+    unlucky = writer.commit("base", "Draw the worst key", {"net/core/neighbour.c": one_bucket})
+    options = ["--repo", tmp_path / "linux.git", "--results", tmp_path / "results", "--json"]
+    options += ["--cache", cache, "--cache-limit-gb", 60, "--meter", "model", "--route-count", 100]
+    done = run_kbench(
+        "compare", "base", unlucky, *options, "--scenario", "ipv4-forward,ipv6-forward"
+    )
+    assert [each["verdict"] for each in done.json["scenarios"]] == ["unchanged"] * 2
 
 
 def smp(probe):

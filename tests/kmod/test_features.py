@@ -8,6 +8,7 @@ from kbench.system.files import shipped
 PRELUDE = """
 #define NULL ((void *)0)
 struct net; struct sock; struct dst_entry; struct fib_result; struct flowi4; struct flowi6;
+typedef unsigned int __u32;
 typedef struct { int readers; } rwlock_t;
 typedef struct { int owner; } spinlock_t;
 """
@@ -18,6 +19,9 @@ OLDEST = {
     "lookup": "int fib_lookup(struct net *, struct flowi *, struct fib_result *);",
     "output": "int ip_route_output_key(struct net *, struct rtable **, struct flowi *);",
     "output6": "struct dst_entry *ip6_route_output(struct net *, struct sock *, struct flowi *);",
+    "key": "#define KEY __u32 hash_rnd",
+    "hash": "struct neigh_hash_table { void *hash_buckets; KEY; };",
+    "neighbours": "struct neigh_table { rwlock_t lock; struct neigh_hash_table *nht; };",
 }
 # In the order of history: a new declaration, and the probe that stops holding with it.
 CHANGES = [
@@ -42,6 +46,7 @@ CHANGES = [
         "struct dst_entry *ip6_route_output(struct net *, struct sock *, struct flowi6 *);",
         "ROUTE6_OUTPUT_TAKES_FLOWI",
     ),
+    ("key", "#define KEY __u32 hash_rnd[4]", "NEIGH_KEY_IS_ONE_WORD"),
     (
         "lookup",
         "int fib_lookup(struct net *, struct flowi4 *, struct fib_result *, unsigned int);",
@@ -49,6 +54,12 @@ CHANGES = [
     ),
     ("table", "struct fib6_table { spinlock_t tb6_lock; };", "FIB6_TABLE_HAS_RWLOCK"),
     ("rtable", "struct rtable { int rt_gw4; };", "RTABLE_HAS_RT_GATEWAY"),
+    ("hash", "struct neigh_hash_table { void *hash_heads; KEY; };", "NEIGH_HAS_HASH_BUCKETS"),
+    (
+        "neighbours",
+        "struct neigh_table { spinlock_t lock; struct neigh_hash_table *nht; };",
+        "NEIGH_TABLE_HAS_RWLOCK",
+    ),
 ]
 PROBES = {probe for _, _, probe in CHANGES}
 
@@ -56,8 +67,8 @@ PROBES = {probe for _, _, probe in CHANGES}
 def probe(folder, declarations, exports=(), flags=()):
     (folder / "net").mkdir(exist_ok=True)
     (folder / "net/ip6_route.h").write_text(PRELUDE + "\n".join(declarations.values()))
-    (folder / "net/ip_fib.h").touch()
-    (folder / "net/route.h").touch()
+    for name in "ip_fib.h", "neighbour.h", "route.h":
+        (folder / "net" / name).touch()
     symvers = folder / "Module.symvers"
     if exports is not None:
         symvers.write_text("".join(f"0x0\t{name}\tvmlinux\tEXPORT_SYMBOL\n" for name in exports))

@@ -134,6 +134,7 @@ void run_scenario(u32 index, struct outcome *outcome)
 	}
 	job.ingress = interface_index(scenario->ingress);
 	sleep_ms(SETTLE_MS);
+	must(sys(ioctl, module_fd, KBENCH_SPREAD_NEIGHBOURS, 0), "spread the neighbours");
 	if (plan.family == 4)
 		walk_table();
 
