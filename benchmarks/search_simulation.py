@@ -5,6 +5,8 @@
 Only the graphs are real. In each run a tenth of the commits change an input of the build, and the
 weights come from kbench's own shares over made-up clues. The culprit is drawn by those weights;
 in every fifth run they mislead, and it is any commit that changes an input but shows no other clue.
+Scouting finds a culprit that edits a file whose cost moved, but in another fifth of the runs it
+points at an innocent commit.
 Stretches of 5 to 50 commits, a tenth of all, do not build. Every commit tested counts as a build.
 """
 
@@ -20,6 +22,7 @@ import noise
 import numpy as np
 
 from kbench.bisection.history import read_graph
+from kbench.bisection.scouting import concentrate
 from kbench.bisection.search.belief import Difference
 from kbench.bisection.search.graph import Floats, Graph, Mask
 from kbench.bisection.search.strategy import Goal, Search, Test
@@ -63,6 +66,12 @@ class World:
         odds = misleading * 1.0 if seed % 5 == 0 else self.weights
         self.culprit = first + rng.choices(range(count), odds.tolist())[0]
         self.slow: Mask = graph.containing(self.culprit)
+        editors = np.flatnonzero(shown["edits a file with such a function"]).tolist()
+        if seed % 5 == 1:
+            innocent = [place for place in editors if first + place != self.culprit]
+            self.weights = concentrate(self.weights, [rng.choice(innocent)])
+        elif self.culprit - first in editors:
+            self.weights = concentrate(self.weights, [self.culprit - first])
 
         self.unbuildable: set[int] = set()
         while len(self.unbuildable) < UNBUILDABLE * count:
@@ -187,6 +196,8 @@ def main() -> None:
         results = {"kbench": informed(world)}
         if seed % 5 == 0:
             results["  where weights mislead"] = results["kbench"]
+        if seed % 5 == 1:
+            results["  where scouts mislead"] = results["kbench"]
         results |= {f"plain, {n} pairs a step": plain(world, n) for n in options.plain_pairs}
         for name, result in results.items():
             runs.setdefault(name, []).append(

@@ -23,6 +23,13 @@ _PART = 1 / 3  # of the whole change: a version that takes away as much lacks th
 _SMALL_TABLE = 10_000  # routes
 
 
+def concentrate(weights: Floats, places: Sequence[int]) -> Floats:
+    """Give these places 95% of the weight, or more."""
+    sharper = weights.copy()
+    sharper[places] *= 1 + 19 * weights.sum() / weights[places].sum()
+    return sharper
+
+
 class Scout:
     def __init__(
         self,
@@ -49,9 +56,7 @@ class Scout:
             if shares[path] < _LEAST_WEIGHT or not self._ends:
                 break
             if suspects := self._search(path, weights, editors[path]):
-                places, sharper = [commit - first for commit in suspects], weights.copy()
-                sharper[places] *= 1 + 19 * weights.sum() / weights[places].sum()
-                return sharper
+                return concentrate(weights, [commit - first for commit in suspects])
         return weights
 
     def _search(self, path: str, weights: Floats, editors: Sequence[int]) -> list[int]:
