@@ -17,6 +17,7 @@ from kbench.build.farm import Farm
 from kbench.build.folder import BuildFolder
 from kbench.build.hidden_headers import possible_hiders
 from kbench.build.inputs import Inputs
+from kbench.build.kept_trees import KeptTrees
 from kbench.build.make import TOOLS, Make, compiler_version, pch_version
 from kbench.build.module import sources
 from kbench.build.patches import Patched, Patches, fixes_digest
@@ -140,6 +141,8 @@ class Builder:
         ):
             if build:
                 self._bring_tree_to(job)
+            else:
+                self._trees.take_nearest(job.patched.tree, or_empty=False)
             make = self._debug_make(job, self._path / "debug")
             with compile_for_debugging(
                 self._repo, job.patched.tree, inputs, self._sources, self._path, make, symbols
@@ -147,6 +150,7 @@ class Builder:
                 yield objects
 
     def _bring_tree_to(self, job: Job) -> None:
+        self._trees.take_nearest(job.patched.tree)
         folder = self._folder()
         folder.build(job.name, job.patched.tree, job.listing, self._make(job, folder))
         write_atomic(folder.path / _LAST_BUILT, job.commit)
@@ -156,8 +160,15 @@ class Builder:
 
     @property
     def is_warm(self) -> bool:
-        """Whether the work tree has built a commit of this repository, to start from."""
-        return self._last_built(self._path) is not None
+        """Whether a work tree has built a commit of this repository, to start from."""
+        return self._built_before() is not None
+
+    def _built_before(self) -> str | None:
+        return next(filter(None, map(self._last_built, self._trees.folders)), None)
+
+    @property
+    def _trees(self) -> KeptTrees:
+        return KeptTrees(self._repo, self._path, self._ccache, self._settings.cache_limit_gb)
 
     @property
     def _path(self) -> Path:
@@ -206,6 +217,7 @@ class Builder:
                     return kernel, module
             for tool in TOOLS:
                 process.require(tool)
+            self._trees.take_nearest(patched.tree)
             folder = self._folder()
 
             def build() -> tuple[Built, Built]:
@@ -230,7 +242,7 @@ class Builder:
 
     def _build_sound_commit(self, folder: BuildFolder) -> bool:
         """Go back to one that has been built, really compiling all that differs."""
-        commit = self._last_built(folder.path) or next(reversed(self._known), None)
+        commit = self._built_before() or next(reversed(self._known), None)
         if commit:
             job = self._job(commit)
             progress.say(f"building {job.name} again, to see whether this host still can")

@@ -108,8 +108,7 @@ class BuildFolder:
 
         # A file that another release generated can shadow this one's, without any error.
         # Nor does make see whether headers were precompiled.
-        makefile = (path / "Makefile").read_text(errors="replace")
-        release = repr(re.findall(r"^(?:VERSION|PATCHLEVEL) *=.*", makefile, re.M)) + make.pch
+        release = release_of((path / "Makefile").read_bytes()) + make.pch
         fresh = not version.exists() or version.read_text() != release
         for from_scratch in (fresh, True):
             if from_scratch:
@@ -166,6 +165,11 @@ class BuildFolder:
         shutil.copy(make.tree / ".config", files / "config")
         _copy_exports(make.tree, files)
         return files
+
+
+def release_of(makefile: bytes) -> str:
+    text = makefile.decode(errors="replace")
+    return repr(re.findall(r"^(?:VERSION|PATCHLEVEL) *=.*", text, re.M))
 
 
 def _empty(folder: Path) -> Path:

@@ -12,6 +12,8 @@ from kbench.build.inputs import Inputs
 from kbench.core.machines import MACHINES
 from kbench.system.files import digest, write_atomic
 
+_KEPT_INPUTS = "inputs.json"  # in the folder of a tree that is set aside
+
 
 def _spelling(path: str) -> str:
     """How an #include would name the file. asm/ falls back on asm-generic/."""
@@ -49,10 +51,11 @@ class HiddenHeaders:
         self.notes = self._inputs, self._hiders
 
     def last_inputs(self) -> Inputs | None:
-        try:
-            return msgspec.json.decode(self._inputs.read_bytes(), type=Inputs)
-        except (FileNotFoundError, msgspec.DecodeError, UnicodeError):
-            return None
+        return _read(self._inputs)
+
+    def inputs_of(self, folder: Path) -> Inputs | None:
+        """Of the last build in this tree's folder, or in one that is set aside."""
+        return _read(self._inputs if folder == self._tree.parent else folder / _KEPT_INPUTS)
 
     def namespace(self) -> str:
         """For ccache: trees share objects only if they have the same hiding headers."""
@@ -61,18 +64,33 @@ class HiddenHeaders:
 
     def notice(self, added: Sequence[str]) -> None:
         """Have make compile again whatever read a header that one of the new files may hide."""
+        for path in self._hidden_by(added):
+            if (self._tree / path).exists():
+                (self._tree / path).touch()
+
+    def set_aside(self, added: Sequence[str]) -> None:
+        """Another tree builds next, with these files more. ccache serves both."""
+        self._hidden_by(added)
+        _copy(self._inputs, self._tree.parent / _KEPT_INPUTS)
+
+    def take_up(self, folder: Path | None) -> None:
+        """Follow the tree that was set aside in this folder, or an empty one."""
+        self._inputs.unlink(missing_ok=True)
+        if folder:
+            _copy(folder / _KEPT_INPUTS, self._inputs)
+
+    def _hidden_by(self, added: Sequence[str]) -> list[str]:
+        """The files that hide one join those of the `namespace`."""
         headers = [path for path in added if path.endswith(".h")]
         if not headers or (before := self.last_inputs()) is None:
-            return
+            return []
         read = {path: _spelling(path) for path in before.sources}
         names = set(read.values())
         new = {h for h in headers if h not in read and _spelling(h) in names and before.may_read(h)}
         if new:
             write_atomic(self._hiders, "\n".join(sorted(new.union(self._known()))))
         hidden = set(map(_spelling, new))
-        for path, name in read.items():
-            if name in hidden and (self._tree / path).exists():
-                (self._tree / path).touch()
+        return [path for path, name in read.items() if name in hidden]
 
     def built(self, inputs: Inputs) -> None:
         write_atomic(self._inputs, msgspec.json.encode(inputs))
@@ -81,3 +99,16 @@ class HiddenHeaders:
         return (
             self._hiders.read_text(errors="replace").splitlines() if self._hiders.exists() else []
         )
+
+
+def _read(note: Path) -> Inputs | None:
+    try:
+        return msgspec.json.decode(note.read_bytes(), type=Inputs)
+    except (FileNotFoundError, msgspec.DecodeError, UnicodeError):
+        return None
+
+
+def _copy(note: Path, target: Path) -> None:
+    target.unlink(missing_ok=True)
+    if note.exists():
+        write_atomic(target, note.read_bytes())

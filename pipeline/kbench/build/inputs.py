@@ -68,8 +68,8 @@ class Inputs(Struct, frozen=True, dict=True):
     def objects_rebuilt(self, paths: Iterable[str]) -> int:
         """About how many objects a change to these files compiles again."""
         counts = [self.read.get(path, 0) for path in paths]
-        own = sum(1 for count in counts if count == 1)
-        return min(max(counts, default=0) + own, max(self.read.values(), default=0))
+        shared = max((count for count in counts if count > 1), default=0)
+        return min(shared + counts.count(1), max(self.read.values(), default=0))
 
     def quick_digest(self, listing: Mapping[str, str]) -> str:
         """Equal for trees whose `digest` is equal, and far cheaper."""

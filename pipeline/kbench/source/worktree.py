@@ -49,13 +49,17 @@ class WorkTree:
                 if path.lstat().st_mtime_ns >= start_ns:
                     path.unlink()
 
-    def check_out(self, tree: str) -> tuple[list[str], list[str]]:
-        """Write the files that differ from `tree`. Return their paths, and those that are new."""
+    def differences(self, tree: str) -> dict[str, str]:
+        """The files that a checkout of `tree` would change, each with git's letter for how."""
         compare = ["diff-index", "-R", "--cached", "-z", "--name-status", "--no-renames", tree]
         if self._repo.try_git("ls-files", "--", "Makefile", env=self._env).returncode:
             self._index.unlink(missing_ok=True)  # damaged; without it every file counts as changed
         fields = self._repo.git(*compare, env=self._env).split("\0")[:-1]
-        changes = dict(zip(fields[1::2], fields[::2], strict=True))
+        return dict(zip(fields[1::2], fields[::2], strict=True))
+
+    def check_out(self, tree: str) -> tuple[list[str], list[str]]:
+        """Write the files that differ from `tree`. Return their paths, and those that are new."""
+        changes = self.differences(tree)
         self._repo.git(*self._checkout_options(), "read-tree", "--reset", "-u", tree, env=self._env)
         return list(changes), [path for path, status in changes.items() if status == "A"]
 

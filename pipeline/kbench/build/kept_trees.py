@@ -1,0 +1,82 @@
+"""Work trees that are set aside, so that a return to their commits rebuilds little.
+
+Kbuild's records hold a tree's path. So there is one place to build in, and the others wait beside
+it as NAME.1 and so on, under the same lock.
+"""
+
+import math
+import os
+from pathlib import Path
+
+from kbench.build.folder import release_of
+from kbench.build.hidden_headers import HiddenHeaders
+from kbench.source.repository import Repository
+from kbench.source.worktree import WorkTree
+from kbench.system.process import remove_tree
+
+_MOST = 3  # trees, with the one in use
+_GB_EACH = 6  # of the cache's limit
+_WHOLE = 0.8  # of the objects: where as many are compiled again, an empty tree is as good
+_FEW = 20  # objects, which are not worth another tree
+
+
+class KeptTrees:
+    """The caller holds the lock of the build folder."""
+
+    def __init__(self, repo: Repository, folder: Path, ccache: Path, limit_gb: float) -> None:
+        self._repo = repo
+        self._folder = folder
+        self._headers = HiddenHeaders(folder / "linux", ccache)
+        self._room = min(_MOST, int(limit_gb // _GB_EACH))
+
+    @property
+    def folders(self) -> list[Path]:
+        """The one in use comes first."""
+        return [each for each in (self._folder, *self._places) if each.is_dir()]
+
+    @property
+    def _places(self) -> list[Path]:
+        return [self._folder.with_suffix(f".{number}") for number in range(1, _MOST + 1)]
+
+    def take_nearest(self, tree: str, *, or_empty: bool = True) -> None:
+        """Put in place the work tree from which git's `tree` is built soonest."""
+        release = release_of(self._repo.try_git("cat-file", "blob", f"{tree}:Makefile").stdout)
+        shares: dict[Path, float] = {}
+        for each in self.folders:
+            shares[each] = self._share_rebuilt(each, tree, release)
+            if not shares[each]:
+                break
+        if not shares:
+            return
+        nearest = min(shares, key=lambda each: shares[each])
+        if shares[nearest] < _WHOLE:
+            self._swap_in(nearest, tree)
+        elif or_empty:
+            spoilt = [each for each in shares if shares[each] == math.inf]
+            oldest = min(spoilt or shares, key=lambda each: each.stat().st_mtime)
+            self._swap_in(oldest if spoilt or len(shares) >= self._room else None, tree)
+
+    def _share_rebuilt(self, folder: Path, tree: str, release: str) -> float:
+        """Infinite for a tree that holds no build."""
+        makefile, inputs = folder / "linux/Makefile", self._headers.inputs_of(folder)
+        if not (inputs and makefile.exists()):
+            return math.inf
+        if release_of(makefile.read_bytes()) != release:
+            return 1.0
+        objects = inputs.objects_rebuilt(WorkTree(self._repo, folder).differences(tree))
+        return objects / max(inputs.read.values()) if objects > _FEW else 0.0
+
+    def _swap_in(self, chosen: Path | None, tree: str) -> None:
+        """Each step leaves whole trees with their own notes, should the next not come."""
+        if chosen == self._folder:
+            return
+        if self._folder.is_dir():
+            changes = WorkTree(self._repo, self._folder).differences(tree)
+            self._headers.set_aside([path for path in changes if changes[path] == "A"])
+            place = min(self._places, key=lambda each: (each.exists(), each == chosen))
+            remove_tree(place)
+            self._folder.rename(place)
+        self._headers.take_up(chosen)
+        if chosen:
+            chosen.rename(self._folder)
+            os.utime(self._folder)
