@@ -49,10 +49,12 @@ PLANTS = {
         "ipv4-bgp", "net/core/fib_rules.c", at_start("fib_rules_lookup", _COUNT)
     ),
     "a slower comparison in a header": Plant(
-        "ipv6-48", "include/net/ipv6.h", before("\t/* check complete u32 in prefix */", _BIT_BY_BIT)
+        "ipv6-host",
+        "include/net/ipv6.h",
+        before("\t/* check complete u32 in prefix */", _BIT_BY_BIT),
     ),
     "a node that spans cache lines": Plant(
-        "ipv6-48", "include/net/ip6_fib.h", before("\t__u16\t\t\tfn_bit;", "\tu8 fn_notes[128];")
+        "ipv6-host", "include/net/ip6_fib.h", before("\t__u16\t\t\tfn_bit;", "\tu8 fn_notes[128];")
     ),
 }
 

@@ -59,6 +59,22 @@ def test_what_holds(cli, meters, step, tmp_path, by_seed, boots, holds):
     assert stored and all('"seed":0' in text for text in stored)
 
 
+@pytest.mark.parametrize(
+    ("short", "long", "timed", "holds"),
+    [(150, 0, [2000] * 2, True), (50, 200, [2000] * 2 + [100_000] * 2, True), (50, 0, None, False)],
+)
+def test_a_gross_change_may_hold_at_a_glance(cli, meters, step, short, long, timed, holds):
+    def operations(trial):
+        return len(trial.load.lookups[0].timed) // 4
+
+    def extra(trial):
+        return 200 if not seed(trial) else short if operations(trial) == 2000 else long
+
+    meters["model"].extra = extra
+    assert len(cli("ci", "v1.1", "--json").json["culprits"]) == holds
+    assert not timed or timed == [operations(each) for each in meters["model"].booted if seed(each)]
+
+
 def test_luck_hides_no_regression_since_the_last_release(cli, toy, meters):
     slow = toy.commit(cost(130), tag="v1.1-rc1")
     toy.commit(cost(131), tag="v1.1-rc2")

@@ -42,7 +42,7 @@ def search(history, path, **tester_state):
 def test_only_the_culprit_and_its_parent_are_built(tmp_path, slow):
     found, tester = search(series(tmp_path, slow), tmp_path)
     assert {step.subject for step in found.steps} == {"slow", f"c{slow - 1}"}
-    assert 2 < len(tester.sketches) <= 2 + 6
+    assert 2 < len(tester.sketches) <= 2 + 6 + 2
 
 
 def test_short_builds_need_no_scouting(tmp_path):
@@ -56,9 +56,12 @@ def test_versions_that_do_not_compile_are_stepped_around(tmp_path):
     assert {step.subject for step in found.steps} == {"slow", "c19"}
 
 
-def test_a_cost_in_the_header_ends_the_scouting_soon(tmp_path):
-    _, tester = search(series(tmp_path, where=HEADER), tmp_path)
-    assert len(tester.sketches) == 2 + 3
+def test_a_cost_in_the_header_is_sought_by_sketches_of_true_builds(tmp_path, capsys):
+    history = series(tmp_path, where=HEADER)
+    found, tester = search(history, tmp_path)
+    assert len(set(tester.sketches) - set(history.ids.values())) == 3
+    assert {step.subject for step in found.steps[:2]} == {"slow", "c8"}
+    assert "scouting (candidates: 25; steps to go: about 6)" in capsys.readouterr().err
 
 
 def test_misleading_evidence_accuses_nobody_else(tmp_path):
@@ -78,6 +81,28 @@ def test_c_files_do_not_stand_for_a_commit_whose_lines_were_written_again(tmp_pa
     for name, cost in ("first", 30), ("mend", 0), ("slow", 30), ("last", 30):
         history.edit(name, {TRIE: f"cost {cost}\n", HEADER: f"{name}\n"})
     search(history.write(), tmp_path)
+
+
+def rewritten(path, *costs):
+    """The commits after `slow` write its line again, each after an edit of the header."""
+    history = History(path / "repo").commit("good")
+    history.edit("slow", {TRIE: "cost 100\n"})
+    for number, ns in enumerate(costs):
+        history.edit(f"far{number}", {HEADER: f"edit {number}\n"})
+        history.edit(f"again{number}", {TRIE: f"cost {ns}\n"})
+    return history.edit("last", {HEADER: "last\n"}).write()
+
+
+def test_small_edits_of_a_culprits_lines_need_no_builds_of_their_own(tmp_path):
+    found, _ = search(rewritten(tmp_path, 101, 93), tmp_path)
+    assert [step.subject for step in found.steps] == ["slow"]
+    assert list(found.culprits[0].carried.values()) == [93]
+
+
+def test_a_large_edit_of_its_lines_gets_true_builds(tmp_path):
+    found, _ = search(rewritten(tmp_path, 101, 60), tmp_path)
+    assert {step.subject for step in found.steps} == {"slow", "far1", "again1"}
+    assert list(found.culprits[0].carried.values()) == [60]
 
 
 def test_each_step_shows_the_wait(tmp_path, capsys):

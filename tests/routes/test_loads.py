@@ -236,3 +236,13 @@ def test_a_scan_of_a_default_route_leaves_out_reserved_addresses(tmp_path):
     timed = addresses(load, load.lookups[0].timed)
     assert len(set(timed)) == LOOKUPS
     assert not any(ip_address(each).is_loopback or ip_address(each).is_multicast for each in timed)
+
+
+@pytest.mark.parametrize(("name", "warmup"), [("ipv4-bgp", 100), ("ipv6-48", 500)])
+def test_a_brief_load_still_warms_up_each_ipv6_route(name, warmup):
+    (load,) = prepare([NAMED[name]], None, 498)
+    brief = load.brief(100)
+    whole, part = load.lookups[0], brief.lookups[0]
+    assert addresses(load, part.timed) == addresses(load, whole.timed)[:100]
+    assert addresses(load, part.warmup) == addresses(load, whole.warmup)[:warmup]
+    assert (brief.routes, part.check, brief.check) == (load.routes, whole.check, b"")

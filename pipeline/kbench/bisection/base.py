@@ -7,6 +7,7 @@ from statistics import median
 from kbench.bisection.journal import Journal
 from kbench.bisection.search.graph import Graph
 from kbench.core.metrics import label
+from kbench.core.records import Commit
 from kbench.core.runs import Check, Outcome, ScenarioResult, SmallStep, Unexplained
 from kbench.source.repository import Repository
 from kbench.system import progress
@@ -77,15 +78,26 @@ class Bisection(ABC):
 
     def _step_title(self, commit: int, suspects: int, steps_left: int) -> str:
         self._turn += 1
-        seconds = self.journal.seconds
-        time_left = f", {progress.duration(steps_left * median(seconds))}" if seconds else ""
-        left = f"candidates: {suspects:,}; steps to go: about {steps_left}{time_left}"
-        return f"{self.label}, step {self._turn} ({left}): {self._name(commit)}"
+        step, described = f"{self.label}, step {self._turn}", self._describe(commit)
+        return step_title(step, described, suspects, steps_left, self.journal)
 
     def _note_skip(self, commit: int, reason: str) -> None:
         progress.say(f"skipping {self.graph.ids[commit][:12]}: {reason}")
         self.tested[commit] = reason or "cannot be measured"
 
     def _name(self, commit: int) -> str:
-        described = self.repo.describe(self.graph.ids[commit])
-        return f'{described.commit[:12]} ("{described.subject}")'
+        return _name(self._describe(commit))
+
+    def _describe(self, commit: int) -> Commit:
+        return self.repo.describe(self.graph.ids[commit])
+
+
+def step_title(step: str, commit: Commit, suspects: int, steps_left: int, journal: Journal) -> str:
+    seconds = journal.seconds
+    time_left = f", {progress.duration(steps_left * median(seconds))}" if seconds else ""
+    left = f"candidates: {suspects:,}; steps to go: about {steps_left}{time_left}"
+    return f"{step} ({left}): {_name(commit)}"
+
+
+def _name(commit: Commit) -> str:
+    return f'{commit.commit[:12]} ("{commit.subject}")'

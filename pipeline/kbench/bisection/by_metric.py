@@ -27,12 +27,17 @@ class MetricBisection(Bisection):
         evidence: Evidence,
         search: Search,
         proved: Collection[int] = (),
+        far: bool = False,
     ) -> None:
-        """`proved` are the commits that another metric has shown to be more than luck."""
+        """`proved` are the commits that another metric has shown to be more than luck.
+
+        In a `far` range, a build of another commit takes far longer than that of one file.
+        """
         super().__init__(repo, journal, search.graph, evidence.scenario.name, evidence.metric)
         self.evidence = evidence
         self.search = search
         self._proved = proved
+        self._far = far
         self._gauged: dict[tuple[str, str], Amount | None] = {}
         self._followed: set[int] = set()
 
@@ -183,7 +188,7 @@ class MetricBisection(Bisection):
         return rest <= self.search.goal.threshold
 
     def _fate(self, commit: int, cost: Amount) -> Fate:
-        return follow(self.repo, self.evidence, self.search, commit, cost, self._news)
+        return follow(self.repo, self.evidence, self.search, commit, cost, self._news, self._far)
 
     def _shared(self, number: int, cost: Amount) -> float:
         """How much of a commit's cost the good end has too."""

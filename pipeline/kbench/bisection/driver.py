@@ -184,13 +184,15 @@ class _Driver:
         )
         functions = ends.functions if metric.modelled else ()
         weights = self._weights(scenario, self._request.bad, functions, accepted)
-        if self._suspects.builds_are_long and not (accepted or self._leads()):
+        far = self._suspects.builds_are_long
+        if far and not (accepted or self._leads()):
             scout = Scout(tester, self._journal, self._graph, scenario, metric)
-            weights = scout.sharpen(weights, self._suspects.editors(scenario.function, functions))
+            weights = scout.by_files(weights, self._suspects.editors(scenario.function, functions))
+            weights = scout.by_builds(weights, self._suspects.cost) if tester.exact else weights
         search = Search(self._graph, weights, goal, self._suspects.cost)
         found = (finding for each in self._bisections for finding in each.findings)
         proved = {finding.commit for finding in found if finding.layout == "agrees"}
-        self._start(MetricBisection(tester.repo, self._journal, evidence, search, proved))
+        self._start(MetricBisection(tester.repo, self._journal, evidence, search, proved, far))
 
     def _try_together(self, waiting: Sequence[ScenarioResult]) -> None:
         """Model the proof of a new culprit in shared boots, which each search would make alone."""

@@ -17,7 +17,7 @@ from kbench.core.runs import MetricResult, ScenarioResult
 from kbench.core.scenarios import Scenario
 from kbench.core.sequential import ALPHA, clip_outliers, half_width
 from kbench.measure.second_meter import Timing
-from kbench.measure.variations import Varied
+from kbench.measure.variations import GLANCE, Varied
 
 
 class Evidence:
@@ -86,9 +86,10 @@ class Evidence:
         except CommitError:
             return None
 
-    def varied(self, base: str, head: str) -> Iterator[Varied]:
+    def varied(self, base: str, head: str, *, glance: bool = False) -> Iterator[Varied]:
         """The comparison under each variation in turn, made only when it is asked for."""
-        for each in self._tester.variations:
+        variations = self._tester.variations
+        for each in [GLANCE] if glance and variations else variations:
             yield self._journal.ask(
                 f"{self.label}: {base} to {head} with {each}",
                 Varied,

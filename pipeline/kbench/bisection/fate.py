@@ -9,6 +9,7 @@ from kbench.bisection import proof
 from kbench.bisection.evidence import Evidence
 from kbench.bisection.search.strategy import Search
 from kbench.bisection.search.yes_no import first_after
+from kbench.bisection.spared_builds import sparing
 from kbench.core.ledger import Amount, Gauge, Rewrite, amount_of, balance
 from kbench.core.runs import Check
 from kbench.source.repository import Repository
@@ -25,7 +26,13 @@ class Fate:
 
 
 def follow(
-    repo: Repository, evidence: Evidence, search: Search, number: int, cost: Amount, gauge: Gauge
+    repo: Repository,
+    evidence: Evidence,
+    search: Search,
+    number: int,
+    cost: Amount,
+    gauge: Gauge,
+    far: bool = False,
 ) -> Fate:
     """A revert alone can mislead: a commit that wrote the same lines again is undone by it too."""
     graph = search.graph
@@ -34,6 +41,8 @@ def follow(
         return fate
     lines = own_lines(repo, commit)
     later, earlier = lines.later(bad), cache(lambda: lines.earlier(good, bad))
+    if far:
+        gauge = sparing(repo, evidence, search, number, cost, later, gauge)
     rest = balance(commit, cost, later, earlier, gauge)
     if not rest.left:
         return Fate(0.0, proof.by_revert(evidence, None, bad), rest.menders[-1])

@@ -1,12 +1,16 @@
 """Whether a modelled change belongs to the commit, or to where things happened to lie."""
 
+from contextlib import suppress
+
 from kbench.bisection.evidence import Evidence
 from kbench.bisection.journal import first_line
 from kbench.core.errors import CommitError
 from kbench.core.runs import Check, MetricResult, Outcome, unit_name
+from kbench.measure.variations import Varied
 
 _KEPT = 2 / 3  # a change at the threshold holds if this much of it recurs
 _BEYOND_CHANCE = 4  # thresholds: a smaller change could recur by chance, so it is tried again
+_GROSS = 20  # thresholds: far beyond any luck, if it is so in a sketch too
 
 
 def by_layout(evidence: Evidence, parent: str, commit: str, change: MetricResult) -> Check | None:
@@ -14,7 +18,7 @@ def by_layout(evidence: Evidence, parent: str, commit: str, change: MetricResult
     parts: list[str] = []
     outcome: Outcome = "agrees"
     try:
-        for varied in evidence.varied(parent, commit):
+        for varied in _glance(evidence, parent, commit, change) or evidence.varied(parent, commit):
             again = next((each for each in varied.metrics if each.name == change.name), None)
             if again is None:
                 raise CommitError(f"no figure with {varied.conditions}")
@@ -31,6 +35,21 @@ def by_layout(evidence: Evidence, parent: str, commit: str, change: MetricResult
         parts.append(first_line(error))
     detail = f"{evidence.label}: {'; '.join(parts)}"
     return Check(name="layout", outcome=outcome, detail=detail) if parts else None
+
+
+def _glance(evidence: Evidence, parent: str, commit: str, change: MetricResult) -> list[Varied]:
+    """The short comparison, if that settles it."""
+    if change.clarity < _GROSS:
+        return []
+    with suppress(CommitError):
+        return [
+            varied
+            for varied in evidence.varied(parent, commit, glance=True)
+            for again in varied.metrics
+            if (again.name, again.verdict) == (change.name, change.verdict)
+            and again.clarity >= _GROSS
+        ]
+    return []
 
 
 def by_clock(evidence: Evidence, parent: str, commit: str, change: MetricResult) -> Check | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Protocol
 
 from kbench.build import kconfig
@@ -14,7 +15,7 @@ from kbench.measure import comparison, versions
 from kbench.measure.bench import Bench
 from kbench.measure.second_meter import Timing, time_change
 from kbench.measure.targets import Target
-from kbench.measure.variations import VARIATIONS, Variation, Varied, compare_varied, sketch
+from kbench.measure.variations import VARIATIONS, Sketches, Variation, Varied, compare_varied
 from kbench.routes.identity import recipe
 from kbench.source.repository import Repository
 from kbench.system.files import digest
@@ -80,7 +81,7 @@ class Tester(Protocol):
     def vary(self, base: str, head: str, scenario: Scenario, variation: Variation) -> Varied: ...
 
     def sketch(self, commit: str, scenario: Scenario, routes: int | None) -> Reading:
-        """By the model, with at most this many routes. It is not stored."""
+        """A short boot under the model, with at most this many routes. It is not stored."""
 
     def time_change(
         self, base: str, head: str, scenario: Scenario, modelled: MetricResult
@@ -96,6 +97,10 @@ class BenchTester:
         self.exact = bench.sampler.exact
         self.site = bench.sampler.site
         self.variations = VARIATIONS if self.exact else ()
+
+    @cached_property
+    def _sketches(self) -> Sketches:
+        return Sketches(self._bench.model)
 
     def _target(self, commit: str, align: bool = False) -> Target:
         return Target(commit, self.settings.variant, align)
@@ -166,7 +171,7 @@ class BenchTester:
 
     def sketch(self, commit: str, scenario: Scenario, routes: int | None) -> Reading:
         try:
-            return sketch(self._bench.model, self._target(commit), scenario, routes)
+            return self._sketches.read(self._target(commit), scenario, routes)
         finally:  # a report lists no failure of a kernel that never existed
             self._bench.logs.kept.pop(commit, None)
 

@@ -1,5 +1,6 @@
 """Patches that a history carries under two ids: rebased, backported or cherry-picked."""
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -17,7 +18,7 @@ def find_twins(
     """
     edited = {commit: tuple(files) for commit, files in sorted(paths.items()) if files}
     counts = Counter(edited.values())
-    commits = [commit for commit, files in edited.items() if counts[files] > 1]
+    commits = _of_equal_size(repo, graph, {c: f for c, f in edited.items() if counts[f] > 1})
     pairs = [(graph.ids[graph.parents[each][0]], graph.ids[each]) for each in commits]
     by_patch: dict[str, list[int]] = defaultdict(list)
     undoing: dict[str, list[int]] = defaultdict(list)
@@ -45,6 +46,19 @@ def find_twins(
                     twins[copy] = original
                     break
     return twins
+
+
+def _of_equal_size(
+    repo: Repository, graph: Graph, edited: Mapping[int, Sequence[str]]
+) -> list[int]:
+    """Those that change a file by as many bytes as another does, which needs no diff."""
+    sides = ((side, edited[c][0]) for c in edited for side in (graph.parents[c][0], c))
+    names = "".join(f"{graph.ids[side]}:{path}\n" for side, path in sides)
+    rows = repo.git("cat-file", "--batch-check=%(objectsize)", data=os.fsencode(names)).split("\n")
+    sizes = [int(row) if row.isdigit() else 0 for row in rows]
+    kinds = {c: (edited[c], abs(sizes[2 * n] - sizes[2 * n + 1])) for n, c in enumerate(edited)}
+    counts = Counter(kinds.values())
+    return [commit for commit, kind in kinds.items() if counts[kind] > 1]
 
 
 def _namesakes(repo: Repository, graph: Graph) -> list[list[int]]:

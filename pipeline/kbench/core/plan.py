@@ -3,10 +3,10 @@
 Addresses are packed back to back in network byte order, 4 or 16 bytes each.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kbench.core.records import Workload
-from kbench.core.scenarios import Family, TopologyKind
+from kbench.core.scenarios import BATCH, Family, TopologyKind
 
 INTERFACES = 4
 GATEWAYS = 16  # gateway g is a neighbour on interface g % INTERFACES
@@ -67,3 +67,19 @@ class Load:
     @property
     def check_count(self) -> int:
         return len(self.check) // (5 if self.family == 4 else 17)
+
+    def brief(self, operations: int) -> "Load":
+        """Times only the first of each scenario's operations, and does not check every route."""
+        width = 4 if self.family == 4 else 16
+        # The first lookup of an IPv6 route makes its per-CPU copy, which is not to be timed.
+        warmup = max(operations, -(-self.route_count // BATCH) * BATCH * (self.family == 6))
+        lookups = (
+            replace(
+                each,
+                warmup=each.warmup[: warmup * width],
+                timed=each.timed[: operations * width],
+                followed=each.followed[:operations],
+            )
+            for each in self.lookups
+        )
+        return replace(self, lookups=tuple(lookups), check=b"")

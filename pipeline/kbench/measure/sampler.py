@@ -32,13 +32,16 @@ class Sampler:
         kernels: Kernels,
         workload: WorkloadSettings,
         logs: FailureLogs,
+        brief: int | None = None,
     ) -> None:
+        """A `brief` sampler times at most that many operations. Its figures are of no series."""
         self.meter = meter
         self.exact = meter.name == "model"  # the same kernel always reads the same
         self._runner = runner
         self._kernels = kernels
         self._workload = workload
         self._logs = logs
+        self._brief = brief
         self._loads: dict[tuple[Scenario, ...], list[Load]] = {}
 
     @property
@@ -57,6 +60,7 @@ class Sampler:
             msgspec.json.encode(scenario),
             recipe(scenario, routes, self._workload.route_count, self._workload.routes_format),
             routes.name if routes and scenario.table == "internet" else "",
+            *([str(self._brief)] if self._brief else []),
         )
 
     def prepare(self, scenarios: Sequence[Scenario]) -> list[Load]:
@@ -65,9 +69,10 @@ class Sampler:
 
         key = tuple(scenarios)
         if key not in self._loads:
-            self._loads[key] = prepare(
+            loads = prepare(
                 key, self._workload.routes, self._workload.route_count, self._workload.routes_format
             )
+            self._loads[key] = [each.brief(self._brief) if self._brief else each for each in loads]
         return self._loads[key]
 
     def boot(

@@ -6,6 +6,7 @@ Nothing that is read here is stored: these figures belong to no series.
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -29,6 +30,9 @@ from kbench.system import progress
 from kbench.system.files import digest
 
 _MOST_WAYS = 256  # that a profile may have
+SMALL_TABLE = 4_000  # routes
+_BRIEF = 2_000  # operations on a small table
+_BRIEF_ON_WHOLE = 10_000
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,7 @@ class Variation:
     routes: float  # under 1, since a user's table has no more routes to give
     entries: float  # of each cache and TLB
     sets: float  # a power of two
+    sketch: bool = False  # with a small table at most, and few operations
 
     def reshape(self, profile: Profile) -> Profile:
         geometry = {}
@@ -54,6 +59,7 @@ VARIATIONS = (
     Variation(seed=1, routes=7 / 8, entries=9 / 8, sets=1 / 2),
     Variation(seed=2, routes=15 / 16, entries=3 / 4, sets=2),
 )
+GLANCE = dataclasses.replace(VARIATIONS[0], sketch=True)
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,7 @@ def compare_varied(
     settings, meter = bench.settings, bench.sampler.meter
     least = control.LEAST_SIZE if scenario.probe in control.PROBES else 1
     size = max(int(_size(bench, scenario) * variation.routes), least)
+    size = min(size, SMALL_TABLE) if variation.sketch else size
     scenario = replace(scenario, size=size, seed=scenario.seed + variation.seed)
     conditions = f"another seed and {size:,} routes"
     if isinstance(meter, ModelMeter):
@@ -75,19 +82,26 @@ def compare_varied(
         caches = "larger" if variation.entries > 1 else "smaller"
         conditions = f"another seed, {size:,} routes and {caches} caches"
 
-    sampler = _own_size(bench, meter)
+    sampler = _own_size(bench, meter, _BRIEF if variation.sketch else None)
     with progress.task(f"modelling {scenario.name} with {conditions}"):
         old, new = map(read_figures, _read(bench, sampler, ends, scenario))
     known = [as_judged(each, scenario.probe) for each in judged_metrics(settings)]
     return Varied(conditions, tuple(judge_figures(settings.rule, known, old, new, {})))
 
 
-def sketch(bench: Bench, target: Target, scenario: Scenario, routes: int | None) -> Reading:
-    """With at most this many routes."""
-    sampler = bench.sampler
-    if routes and routes < _size(bench, scenario):
-        sampler, scenario = _own_size(bench, sampler.meter), replace(scenario, size=routes)
-    return _read(bench, sampler, [target], scenario)[0]
+class Sketches:
+    """Short boots, which share their tables."""
+
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self._samplers = cache(lambda brief: _own_size(bench, bench.sampler.meter, brief))
+
+    def read(self, target: Target, scenario: Scenario, routes: int | None) -> Reading:
+        """With at most this many routes."""
+        size = _size(self._bench, scenario)
+        scenario = replace(scenario, size=min(size, routes or size))
+        sampler = self._samplers(_BRIEF if routes else _BRIEF_ON_WHOLE)
+        return _read(self._bench, sampler, [target], scenario)[0]
 
 
 def _size(bench: Bench, scenario: Scenario) -> int:
@@ -98,10 +112,10 @@ def _size(bench: Bench, scenario: Scenario) -> int:
     return size
 
 
-def _own_size(bench: Bench, meter: Meter) -> Sampler:
+def _own_size(bench: Bench, meter: Meter, brief: int | None) -> Sampler:
     """One that goes by a scenario's size, whatever --route-count says."""
     workload = dataclasses.replace(bench.settings, route_count=None)
-    return Sampler(meter, workload.runner, bench.kernels, workload, bench.logs)
+    return Sampler(meter, workload.runner, bench.kernels, workload, bench.logs, brief)
 
 
 def _read(

@@ -1,4 +1,4 @@
-"""Commits that have one file of another, made in the cache for a measurement."""
+"""Commits that have some files of another, made in the cache for a measurement."""
 
 from collections.abc import Sequence
 
@@ -12,8 +12,15 @@ def versions(repo: Repository, path: str, commits: Sequence[str]) -> list[str | 
     return [row if row.isalnum() else None for row in rows]
 
 
-def transplant(repo: Repository, path: str, blob: str, onto: str) -> str:
+def transplant(repo: Repository, paths: Sequence[str], donor: str, onto: str) -> str | None:
+    """The same commit for any donor with the same files. None if it lacks one."""
+    blobs = {path: versions(repo, path, [donor])[0] for path in paths}
+    if all(versions(repo, path, [onto]) == [blob] for path, blob in blobs.items()):
+        return onto
     with repo.scratch_index(onto) as env:
-        repo.git("update-index", "--cacheinfo", "100644", blob, path, env=env)
+        for path, blob in blobs.items():
+            if not blob:
+                return None
+            repo.git("update-index", "--add", "--cacheinfo", "100644", blob, path, env=env)
         tree = repo.git("write-tree", env=env)
-    return repo.commit_tree(tree, [onto], f"Take {path} from {blob[:12]}")
+    return repo.commit_tree(tree, [onto], f"Take another {', '.join(paths)}")
