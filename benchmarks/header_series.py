@@ -17,6 +17,7 @@ from kbench.jobs.demo.commit_writer import Edit
 
 COMMITS = 25
 HEADER = "include/linux/skbuff.h"
+_NO_PROFILE = "--culprit-lines", "off"
 
 
 def declare(name: str) -> Edit:
@@ -50,7 +51,7 @@ def main() -> int:
         usage([KBENCH, "run", warm, *tiny])
         rebuild = usage([KBENCH, "run", commits[-1], *tiny]).seconds
         usage([KBENCH, "compare", "base", commits[-1], *chosen])
-        search = usage([KBENCH, "bisect", "base", commits[-1], "--json", *chosen])
+        search = usage([KBENCH, "bisect", "base", commits[-1], "--json", *_NO_PROFILE, *chosen])
     run = json.loads(search.output)
     named = [(each["commit"], each["verified"]) for each in run["culprits"]]
     right = named == [(commits[slow + 1], True)]

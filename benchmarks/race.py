@@ -43,11 +43,10 @@ class Race:
         return used.seconds
 
     def kbench(self) -> Outcome:
-        """With its proof. Only a verified culprit counts as named."""
+        """With its proof, but no profile of the culprit. Only a verified one counts as named."""
         self._rewind()
-        used = usage(
-            [KBENCH, "bisect", self._good, self._bad, "--json", *self._options], self._clone
-        )
+        options = ["--json", "--culprit-lines", "off", *self._options]
+        used = usage([KBENCH, "bisect", self._good, self._bad, *options], self._clone)
         run = json.loads(used.output)
         verified = [each["commit"] for each in run["culprits"] if each["verified"]]
         return Outcome(used.seconds, run["builds"], verified)
