@@ -77,6 +77,13 @@ def test_a_tree_whose_first_build_failed_is_not_kept(cli, toy, build, tmp_path):
     assert len(trees(tmp_path)) == 2
 
 
+def test_a_cache_that_was_restored_from_a_copy_compiles_only_what_differs(build, tmp_path):
+    _, first = build("v1.0", {})
+    (tmp_path / "cache").rename(tmp_path / "saved")
+    shutil.copytree(tmp_path / "saved", tmp_path / "cache", symlinks=True)
+    assert build("v1.0", cost(120)) == (120, first)
+
+
 def test_the_tree_in_use_may_be_gone(build, tmp_path):
     _, first = build("v1.0", {})
     build("v1.0", release(2))

@@ -24,9 +24,7 @@ _LONGEST_LINE = 4000
 
 class _CopiedTree(WorkTree):
     def _checkout_options(self) -> list[str]:
-        # A copied file has its size and mtime in common with git's index, and nothing else.
-        copied = "-c", "core.checkStat=minimal", "-c", "core.trustctime=false"
-        return [*super()._checkout_options(), *copied, *self._repo.without_filters()]
+        return [*super()._checkout_options(), *self._repo.without_filters()]
 
     def check_out(self, tree: str) -> tuple[list[str], list[str]]:
         changes = super().check_out(tree)

@@ -64,7 +64,9 @@ class WorkTree:
         return list(changes), [path for path, status in changes.items() if status == "A"]
 
     def _checkout_options(self) -> list[str]:
-        return ["-c", "checkout.workers=0"]
+        # A copied file has its size and mtime in common with git's index, and nothing else.
+        copied = "-c", "core.checkStat=minimal", "-c", "core.trustctime=false"
+        return ["-c", "checkout.workers=0", *copied]
 
     def clean(self) -> None:
         """Remove all that was built."""
