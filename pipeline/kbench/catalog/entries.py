@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping
+from ipaddress import ip_address
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
@@ -54,6 +55,13 @@ def scenarios(
             _need_kind("topology", "forward", probes[probe], probes)
         if scenario.cpus > 1:
             _need_kind("cpus", "shared", probes[probe], probes)
+        for key in "forwarding", "neighbours":
+            if not getattr(scenario, key):
+                _need_kind(key, "lookup", probes[probe], probes)
+        if scenario.gateways and scenario.topology != "plain":
+            raise ValueError("gateways: a topology has its own; leave this key out")
+        if scenario.range:
+            _check_range(scenario.range, scenario.pattern, probes[probe].family)
         for name in scenario.metrics:
             choose("metric", name, metrics)
         if "growth" in scenario.metrics and TIME not in scenario.metrics:
@@ -67,6 +75,17 @@ def _need_kind(key: str, kind: str, probe: Probe, probes: Mapping[str, Probe]) -
     if probe.kind != kind:
         choices = " or ".join(name for name, each in probes.items() if each.kind == kind)
         raise ValueError(f"{key}: this value needs the probe {choices}")
+
+
+def _check_range(ends: tuple[str, str], pattern: str, family: int) -> None:
+    if pattern != "range":
+        raise ValueError('range: this key needs pattern = "range"')
+    try:
+        first, last = map(ip_address, ends)
+    except ValueError as error:
+        raise ValueError(f"range: {error}") from error
+    if {first.version, last.version} != {family} or int(first) >= int(last):
+        raise ValueError(f"range: expected two IPv{family} addresses, the lower one first")
 
 
 def _suites(value: object) -> tuple[str, ...]:

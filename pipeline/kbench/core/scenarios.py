@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-TableKind = Literal["internet", "host", "48"]
+TableKind = Literal["internet", "host", "48", "subnet"]
 TopologyKind = Literal["plain", "multipath", "nexthop", "vrf"]
 ProbeKind = Literal["lookup", "input", "forward", "shared"]  # see kmod/probes/table.h
 Family = Literal[4, 6]
@@ -34,7 +34,12 @@ class Scenario(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     size: Annotated[int, Meta(ge=1, le=MAX_ROUTES)] | None = None
     seed: Annotated[int, Meta(ge=0)] = 0  # of the table and the destinations
     rules: Annotated[int, Meta(ge=0, le=10_000)] = 0
-    pattern: Literal["random", "ordered", "scan", "few"] = "random"
+    pattern: Literal["random", "ordered", "scan", "few", "range"] = "random"
+    range: tuple[str, str] | None = None  # of that pattern; else the first route to the last
+    default_route: bool = False  # joins the table
+    forwarding: bool = True
+    neighbours: bool = True  # each gateway has an entry
+    gateways: Annotated[int, Meta(ge=1, le=32)] | None = None  # each on an interface of its own
     metrics: tuple[str, ...] = ()  # those to judge; empty for all that the guest reports
     topology: TopologyKind = "plain"
     operations: Annotated[int, Meta(ge=BATCH * ROUNDS, le=LOOKUPS, multiple_of=BATCH)] = LOOKUPS

@@ -28,9 +28,8 @@ _UNUSED_TABLE = 100
 _WEIGHTS = (1, 1, 1, 1, 2, 2, 4, 4)
 
 # Under /proc/sys/net. A kernel may lack any of these.
+_FORWARDING = {"ipv4/ip_forward": "1", "ipv6/conf/all/forwarding": "1"}
 _SYSCTLS = {
-    "ipv4/ip_forward": "1",
-    "ipv6/conf/all/forwarding": "1",
     "ipv6/conf/default/accept_dad": "0",
     # Before 3.6 (IPv4) and 4.2 (IPv6), a lookup leaves a cache entry. Keep them all.
     "ipv4/route/max_size": "1000000000",
@@ -92,6 +91,7 @@ class Topology:
     late: tuple[Interface, ...] = ()  # made once the table is loaded, so as not to move it
     nexthop_objects: bool = False  # routes name groups of these, and carry no gateways themselves
     vrf: Vrf | None = None
+    neighbours: bool = True  # each gateway has a permanent entry
     checks_lookups: bool = True  # init needs every gateway of a next hop, to know a right answer
 
     @property
@@ -124,6 +124,9 @@ def router(
     next_hops: Sequence[NextHop] = (),
     *,
     packets: bool = False,
+    links: int = INTERFACES,
+    forwarding: bool = True,
+    neighbours: bool = True,
 ) -> Topology:
     """Interfaces with addresses and gateways, behind rules for marks that no lookup carries.
 
@@ -138,20 +141,21 @@ def router(
     assert gateways <= MAX_GATEWAYS and all(len(each.gateways) <= MAX_PATHS for each in next_hops)
     spreads = any(len(each.gateways) > 1 for each in next_hops)
     subnet = "198.18.{}.1/24" if family == 4 else "2001:2:0:{:x}::1/64"
-    addresses = [ip_interface(subnet.format(n)) for n in range(INTERFACES)]
+    addresses = [ip_interface(subnet.format(n)) for n in range(links)]
     interfaces = tuple(_interface(n, address) for n, address in enumerate(addresses))
     # IPv6 has no switch for redirects, so its packets arrive at an interface without gateways.
-    late = (_interface(INTERFACES, None),) if packets and family == 6 else ()
+    late = (_interface(links, None),) if packets and family == 6 else ()
 
     def gateway(number: int) -> Neighbour:
-        link = number % INTERFACES
+        link = number % links
         subnet = addresses[link].network.network_address if family == 4 else ip_address("fe80::")
         address = subnet + 3 + (_FIRST_GATEWAY - 3 + number) % MAX_GATEWAYS
         return Neighbour(interfaces[link].name, bytes([2, 0, 0, 0, 2, number]), address)
 
+    sysctls = (_FORWARDING if forwarding else {}) | _SYSCTLS
     return Topology(
         family=family,
-        sysctls=_SYSCTLS | (_NO_REDIRECTS if family == 4 else {}) | (_SEED if spreads else {}),
+        sysctls=sysctls | (_NO_REDIRECTS if family == 4 else {}) | (_SEED if spreads else {}),
         interfaces=interfaces,
         gateways=tuple(map(gateway, range(gateways))),
         next_hops=next_hops,
@@ -159,6 +163,7 @@ def router(
         ingress=(late or interfaces)[0].name,
         sender=addresses[0].ip + 1,
         late=late,
+        neighbours=neighbours,
         checks_lookups=kind == "plain",
         nexthop_objects=kind == "nexthop",
         vrf=Vrf("vrf0", VRF_TABLE) if kind == "vrf" else None,

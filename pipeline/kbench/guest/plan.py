@@ -3,7 +3,8 @@
 import struct
 
 from kbench import catalog
-from kbench.core.plan import Load, Lookups
+from kbench.core.plan import INTERFACES, Load, Lookups
+from kbench.core.scenarios import Scenario
 from kbench.core.topology import Topology, router
 from kbench.guest import phases, steps
 from kbench.system.files import digest
@@ -20,11 +21,24 @@ def address_size(load: Load) -> int:
     return 4 if load.family == 4 else 16
 
 
+def _router(load: Load, scenario: Scenario, rules: int = 0, packets: bool = False) -> Topology:
+    return router(
+        load.family,
+        rules,
+        load.topology,
+        load.next_hops,
+        packets=packets,
+        links=scenario.gateways or INTERFACES,
+        forwarding=scenario.forwarding,
+        neighbours=scenario.neighbours,
+    )
+
+
 def topology_of(load: Load, lookups: Lookups) -> Topology:
     """The router while one scenario runs."""
     scenario = lookups.workload.scenario
     packets = catalog.probe(scenario).kind in ("input", "forward")
-    return router(load.family, scenario.rules, load.topology, load.next_hops, packets=packets)
+    return _router(load, scenario, scenario.rules, packets)
 
 
 def _destinations(lookups: Lookups) -> bytes:
@@ -36,7 +50,7 @@ def _body(load: Load) -> bytes:
     """The router's steps, each scenario with its steps, the primer, and the destinations."""
     if phases.script_of(load):
         return b"".join((*steps.build(router(load.family)), phases.encode(load)))
-    bare = router(load.family, kind=load.topology, next_hops=load.next_hops)
+    bare = _router(load, load.lookups[0].workload.scenario)
     topologies = [topology_of(load, each) for each in load.lookups]
     earlier: list[Topology | None] = [bare if load.primer else None, *topologies]
     setup = b"".join(steps.build(bare))

@@ -120,7 +120,7 @@ def build(topology: Topology) -> Iterator[bytes]:
     for name, value in topology.sysctls.items():
         yield _sysctl(name, value)
     yield from _interfaces(topology)
-    for gateway in topology.gateways:
+    for gateway in topology.gateways if topology.neighbours else ():
         # IPv6 scores a route by its gateway's neighbour entry, and solicits one that is missing.
         yield _send("add a neighbour", netlink.new_neighbour(gateway))
     if topology.nexthop_objects:

@@ -32,6 +32,7 @@ class TableChoice:
     seed: int = 0
     format: str | None = None  # of the file, if the user named it
     script: control.Script | None = None
+    default_route: bool = False
 
 
 def table_choice(
@@ -53,7 +54,16 @@ def table_choice(
         # Every route's change is timed, and `growth` stands in for a large table.
         most, script = scenario.size or control.SIZE, probe.script
         size = min(most, max(route_count or most, control.SMALL_SIZE))
-    return TableChoice(family, scenario.table, file, size, scenario.seed, routes_format, script)
+    return TableChoice(
+        family,
+        scenario.table,
+        file,
+        size,
+        scenario.seed,
+        routes_format,
+        script,
+        scenario.default_route,
+    )
 
 
 def recipe(

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from kbench.core.errors import UsageError
 from kbench.core.plan import Load, Lookups
 from kbench.core.records import Workload
 from kbench.core.scenarios import BATCH, LOOKUPS, Scenario
-from kbench.routes import destinations, next_hops, regular, synthetic
+from kbench.routes import destinations, next_hops, ranges, regular, synthetic
 from kbench.routes.destinations import Destinations
 from kbench.routes.identity import VERSION, TableChoice, table_choice
 from kbench.routes.next_hops import Assignment
@@ -40,6 +41,8 @@ def prepare(
             table = _from_file(read_once(choice.file, choice.format), choice, group[0])
         else:
             table = _generate(choice)
+        if choice.default_route:
+            table = table.with_default_route()
         source = choice.file.name if choice.file else "synthetic"
         loads += (
             [_control_load(table, source, group)] if choice.script else _loads(table, source, group)
@@ -55,6 +58,8 @@ def _generate(choice: TableChoice) -> Table:
             return synthetic.internet(choice.family, size, choice.seed)
         case "host":
             return regular.hosts(choice.family, size, choice.seed)
+        case "subnet":
+            return regular.subnet(choice.family, size, choice.seed)
         case "48":
             return regular.sites(size, choice.seed)
 
@@ -78,28 +83,59 @@ def _from_file(content: RouteFile, choice: TableChoice, scenario: Scenario) -> T
     return table.sample(choice.size, choice.seed)
 
 
+class _Boot(NamedTuple):
+    """Scenarios of one table share a boot if this is equal."""
+
+    topology: str
+    cpus: int
+    own_next_hops: bool
+    gateways: int | None
+    forwarding: bool
+    neighbours: bool
+    alone: str  # the name of one that times first lookups, which no other may make before it
+
+
+def _boot(table: Table, scenario: Scenario) -> _Boot:
+    # A shared probe checks that two flows to one address agree, which multipath would undo.
+    fits = scenario.topology == "plain" and catalog.probe(scenario).kind != "shared"
+    return _Boot(
+        scenario.topology,
+        scenario.cpus,
+        fits and bool(table.groups) and not scenario.gateways,
+        scenario.gateways,
+        scenario.forwarding,
+        scenario.neighbours,
+        scenario.name if (table.family, scenario.pattern) == (6, "range") else "",
+    )
+
+
 def _loads(table: Table, source: str, scenarios: list[Scenario]) -> Iterator[Load]:
     width = BITS[table.family] // 8
     chosen = destinations.choose(table, scenarios[0].seed)
-    routers: dict[tuple[str, int, bool], list[Scenario]] = {}
+    boots: dict[_Boot, list[Scenario]] = {}
     for scenario in scenarios:
-        # A shared probe checks that two flows to one address agree, which multipath would undo.
-        fits = scenario.topology == "plain" and catalog.probe(scenario).kind != "shared"
-        own = fits and bool(table.groups)
-        routers.setdefault((scenario.topology, scenario.cpus, own), []).append(scenario)
+        boots.setdefault(_boot(table, scenario), []).append(scenario)
 
-    for (topology, cpus, own), group in routers.items():
+    for boot, group in boots.items():
         group.sort(key=lambda scenario: scenario.rules)
-        hops = _own_next_hops(table, source) if own else next_hops.in_turn(table)
+        if boot.gateways:
+            hops = next_hops.among(table, boot.gateways)
+        else:
+            hops = _own_next_hops(table, source) if boot.own_next_hops else next_hops.in_turn(table)
         routes = table.packed(hops.numbers)
         lookups = tuple(_lookups(table, hops, routes, source, each, chosen) for each in group)
         every = primer = b""
-        if topology == "plain":  # in the others, every packet is followed instead
+        if boot.topology == "plain":  # in the others, every packet is followed instead
             rows, served = destinations.one_for_each(table)
             every = pack(served << 8 | numbers(table.family, hops.numbers[rows]), width + 1)
         # What a scenario with the usual destinations would do by coming first.
         usual = (group[0].pattern, group[0].operations) == ("random", LOOKUPS)
-        if (table.family, topology, cpus) == (6, "plain", 1) and not usual:
+        if (table.family, boot.topology, boot.cpus, boot.alone) == (
+            6,
+            "plain",
+            1,
+            "",
+        ) and not usual:
             primer = (b"" if hops.spreads else pack(chosen.warmup, width)) + pack(
                 chosen.timed, width
             )
@@ -126,13 +162,19 @@ def _lookups(
 ) -> Lookups:
     width, probe = BITS[table.family] // 8, catalog.probe(scenario)
     chosen = chosen.cut_to(scenario.operations)
-    warmup, timed = destinations.follow(scenario.pattern, table, chosen)
+    if scenario.pattern == "range":
+        warmup, timed = ranges.step_through(scenario, table)
+    else:
+        warmup, timed = destinations.follow(scenario.pattern, table, chosen)
     if table.family == 6 and (scenario.topology != "plain" or hops.spreads):
         warmup = timed  # each path of a route gets its per-CPU copy from its first packet
     addresses = pack(warmup, width), pack(timed, width)
     usual = (scenario.topology, scenario.cpus) == ("plain", 1)
     router = [] if usual else [f"{scenario.topology} {scenario.cpus}"]
     router += [f"{each.gateways} {each.weights}" for each in hops.next_hops]
+    router += ["no forwarding"] * (not scenario.forwarding)
+    router += ["no neighbours"] * (not scenario.neighbours)
+    router += ["a link for each gateway"] * bool(scenario.gateways)
     workload = _workload(scenario, source, table, routes, *addresses, *router)
 
     def expected(addresses: Numbers) -> bytes:
@@ -142,6 +184,8 @@ def _lookups(
     check = chosen.check
     if scenario.cpus > 1:  # the guest names the first routes that its check meets
         check = np.concatenate([timed[:BATCH], check])
+    elif scenario.pattern == "range":
+        check = np.concatenate([timed[:: len(timed) // 100], check])
     return Lookups(workload, *addresses, pack(check, width), expected(check), followed)
 
 

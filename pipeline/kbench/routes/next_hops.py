@@ -28,6 +28,12 @@ def in_turn(table: Table) -> Assignment:
     return Assignment(gateway(np.arange(len(table))))
 
 
+def among(table: Table, gateways: int) -> Assignment:
+    """In turn, through that many gateways."""
+    next_hops = tuple(NextHop((number,), (1,)) for number in range(gateways))
+    return Assignment(np.arange(len(table)) % gateways, next_hops)
+
+
 def own(table: Table) -> Assignment:
     """Each of the file's next hops becomes a gateway. The groups with the most routes go first."""
     if table.leads_to is None or not table.group_sizes():

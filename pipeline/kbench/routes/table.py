@@ -73,6 +73,12 @@ class Table:
     def routed(self) -> "Table":
         return self._only(is_routed(self.family, *self.ranges()))
 
+    def with_default_route(self) -> "Table":
+        """If it had none, the table's own next hops are dropped, since they name none for it."""
+        if self.keys[0] == 0:
+            return self
+        return Table(self.family, np.concatenate([numbers(self.family, [0]), self.keys]))
+
     def sample(self, count: int, seed: int = 0) -> "Table":
         """At most `count` of the prefixes. A smaller sample is part of a larger one."""
         rows = Stream("sample", seed).order(len(self))[:count]
