@@ -104,3 +104,15 @@ def test_a_panic_before_the_console_starts_is_shown(kernel_repo, options, tmp_pa
     assert "panicked (Kernel panic - not syncing: planted)" in done.error
     (log,) = tmp_path.glob("logs/*")
     assert "planted" in log.read_text() and str(log) in done.err
+
+
+def test_calibrate_under_uml(planted, options, tmp_path):
+    """Which verdict it is depends on this host."""
+    profile = tmp_path / "profile.toml"
+    more = ["--route-count", 200, "--boots", 5, "--meter", "uml", "--output", profile]
+    done = run_kbench("calibrate", "fast", "--repo", planted, *options, *more)
+    outcome = done.code, done.json.get("verdict"), profile.exists()
+    assert outcome in {(0, "fitted", True), (0, "default", False), (3, "inconclusive", False)}
+    assert len(done.json["latencies"]["loads"]) == 17
+    modelled = {each["name"]: each["default_ns"] for each in done.json["workloads"]}
+    assert modelled["ipv4-10k"] < modelled["ipv4-10k-rules"] and len(modelled) == 10

@@ -61,6 +61,24 @@ def doctor(settings: Settings, revision: str | None) -> int:
     return diagnosis.exit_code
 
 
+@click.command()
+@click.argument("revision", metavar="[REV]", default="HEAD")
+@click.option(
+    "--output",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    default="cpu-profile.toml",
+    help="Where the profile goes, if it beats the default. [cpu-profile.toml]",
+)
+@with_settings("bench")
+def calibrate(settings: Settings, revision: str, output: Path) -> int:
+    """Fit the model's CPU profile to this host, by timing REV. [HEAD]"""
+    from kbench.calibration.driver import calibrate
+
+    found = calibrate(settings, revision, output)
+    print_result(settings, found, found.render())
+    return found.exit_code
+
+
 @click.group()
 def cache() -> None:
     """Look after the cache folder."""
@@ -90,4 +108,4 @@ def clean(settings: Settings) -> None:
     print_result(settings, {"freed_bytes": freed}, f"freed {freed / 1e9:.2f} GB")
 
 
-COMMANDS = (doctor, scenarios, routes, detect, cache)
+COMMANDS = (doctor, calibrate, scenarios, routes, detect, cache)

@@ -1,5 +1,6 @@
 """The simulated CPU: the sizes of its caches, and what each event costs."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
@@ -54,3 +55,11 @@ def load_profile(path: Path | None = None) -> Profile:
         if entries % ways or (entries // ways).bit_count() != 1:
             raise UsageError(f"{path}: {level}: the entries must be the ways times a power of two")
     return profile
+
+
+def render_profile(profile: Profile) -> str:
+    lines = [f'name = "{profile.name}"']
+    for table in "geometry", "queues", "costs":
+        lines += ["", f"[{table}]"]
+        lines += [f"{key} = {json.dumps(value)}" for key, value in getattr(profile, table).items()]
+    return "\n".join(lines) + "\n"

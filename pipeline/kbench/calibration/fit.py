@@ -1,0 +1,66 @@
+"""From counted events and measured times to prices, and whether those beat the default's."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+from msgspec import structs
+from numpy.typing import NDArray
+
+from kbench.model.profile import MISSES, STALLS, Profile
+
+Verdict = Literal["fitted", "default", "inconclusive"]
+
+MOST_NOISE = 0.1  # of a workload's time
+
+_PULL = 0.02  # towards the first guess: there are hardly more workloads than prices
+_STEPS, _RATE = 5000, 0.05
+_RESAMPLES = 2000
+_SURE = 0.95
+
+
+class Judgement(NamedTuple):
+    """An error of 0.5 is a factor of 1.5, either way, in the geometric mean over the workloads."""
+
+    verdict: Verdict
+    default_error: float
+    fitted_error: float
+    noise: float  # the same error, of the measured times themselves
+
+
+def shares(events: Mapping[str, float], costs: Mapping[str, float]) -> NDArray[np.float64]:
+    """Each event's part of the time. All misses are taken to overlap by the same part."""
+    exposed = events[STALLS] / (sum(events[name] * costs[name] for name in MISSES) or 1)
+    parts = np.array(
+        [events[name] * cost * (exposed if name in MISSES else 1) for name, cost in costs.items()]
+    )
+    return np.asarray(parts / parts.sum())
+
+
+def fit(guess: Profile, parts: Sequence[NDArray[np.float64]], timed: Sequence[float]) -> Profile:
+    """`parts` has the ns that each event adds to each workload under `guess`."""
+    logs, table = np.zeros(len(guess.costs)), np.array(parts)
+    for _ in range(_STEPS):
+        scaled = table * np.exp(logs)
+        totals = scaled.sum(axis=1)
+        logs -= _RATE * (np.log(totals / timed) @ (scaled / totals[:, None]) + _PULL * logs)
+    costs = zip(guess.costs.items(), np.exp(logs).tolist(), strict=True)
+    return structs.replace(guess, costs={name: round(ns * k, 3) for (name, ns), k in costs})
+
+
+def judge(
+    boots: Collection[Sequence[float]], default: Sequence[float], fitted: Sequence[float]
+) -> Judgement:
+    """`boots` has each workload's measured times. The fit must win in 95% of their resamples."""
+    times = np.log(np.array(boots))
+    picks = np.random.default_rng(0).integers(times.shape[1], size=(_RESAMPLES, times.shape[1]))
+    centre, resampled = np.median(times, axis=1), np.median(times[:, picks], axis=2).T
+
+    def error(logs: NDArray[np.float64], truth: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.asarray(np.expm1(np.abs(logs - truth).mean(axis=-1)))
+
+    old, new = np.log(default), np.log(fitted)
+    noise = float(np.quantile(error(resampled, centre), _SURE))
+    wins = np.mean(error(new, resampled) < error(old, resampled)) >= _SURE
+    verdict: Verdict = "inconclusive" if noise > MOST_NOISE else "fitted" if wins else "default"
+    return Judgement(verdict, float(error(old, centre)), float(error(new, centre)), noise)
