@@ -193,7 +193,7 @@ def test_a_raised_version_gives_the_meter_another_name(monkeypatch):
 
 
 def test_a_stored_result_is_of_the_first_workload_and_probe():
-    old = next(each for each in Store(STORED).measurements() if each.scenario == "ipv6-48")
+    old = next(m for m in Store(STORED).measurements() if (m.scenario, m.format) == ("ipv6-48", 1))
     (load,) = prepare([catalog.scenarios()["ipv6-48"]], None, old.routes)
     workload = replace(load.lookups[0].workload, version=1, probe_version=1)
     assert replace(old, workload=workload).series == old.series

@@ -5,6 +5,7 @@ from kbench.core.rule import Rule
 from kbench.outputs import charts
 from kbench.outputs.progression import trace
 from tests.support.reports import history, measurement, regression, sha
+from tests.support.site import result
 
 
 def names(progression):
@@ -69,3 +70,14 @@ def test_a_saving_is_no_growth(ns, changes):
     ]
     (line,) = trace(results, [], Rule(), [catalog.metrics()["growth"]]).lines
     assert len(line.changes) == changes
+
+
+def test_each_suite_and_family_has_a_panel():
+    chosen = "ipv4-bgp", "ipv4-host", "ipv4-insert", "published-ipv4-bgp", "published-ipv6-48"
+    drawn = charts.panels(trace([result("v1", 100.0, each) for each in chosen], [], Rule()))
+    assert {panel["title"]["text"]: len(panel["data"]["values"]) for panel in drawn} == {
+        "IPv4 route lookup time": 2,
+        "IPv4 routes, control suite: time": 1,
+        "IPv4 routes, published suite: time": 1,
+        "IPv6 routes, published suite: time": 1,
+    }

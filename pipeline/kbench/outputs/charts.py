@@ -1,9 +1,11 @@
 """Vega-Lite charts: drawn by the site in the browser, and here as SVG and PNG."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from kbench import catalog
 from kbench.core.errors import UsageError
 from kbench.core.metrics import TIME
 from kbench.core.records import Measurement, MeterName
@@ -41,22 +43,30 @@ _MARKS: dict[str, Spec] = {
 
 
 def panels(progression: Progression) -> list[Spec]:
-    """One chart for each metric, meter and address family, whose figures differ too much."""
-    groups: dict[tuple[bool, str, MeterName, str], list[Line]] = defaultdict(list)
+    """One chart for each metric, suite, meter and address family, whose figures differ too much."""
+    built_in = {name: entry.suites[0] for name, entry in catalog.listing().entries.items()}
+    groups: dict[tuple[bool, str, str, MeterName, str], list[Line]] = defaultdict(list)
     for line in progression.lines:
-        metric = line.metric.name
-        groups[metric != TIME, metric, line.meter, family(line) or "other"].append(line)
-    return [panel(_title(groups[key][0]), groups[key], progression.names) for key in sorted(groups)]
+        metric, suite = line.metric.name, built_in.get(line.points[0].scenario, "lookup")
+        own = "" if suite == "lookup" or metric == "memory" else suite
+        groups[metric != TIME, metric, own, line.meter, family(line) or "other"].append(line)
+    return [
+        panel(_title(lines[0], suite), lines, progression.names)
+        for (_, _, suite, _, _), lines in sorted(groups.items())
+    ]
 
 
 def family(line: Line) -> str:
     """The address family, if the scenario's name says so."""
-    return {"ipv4": "IPv4", "ipv6": "IPv6"}.get(line.points[0].scenario[:4], "")
+    found = re.search(r"\bipv([46])", line.points[0].scenario)
+    return f"IPv{found[1]}" if found else ""
 
 
-def _title(line: Line) -> str:
+def _title(line: Line, suite: str) -> str:
     subject = f"{family(line)} route" if family(line) else "Route"
     metric = line.metric.name
+    if suite:
+        return f"{subject}s, {suite} suite: {metric}"
     return f"{subject} lookup time" if metric == TIME else f"{subject}s: {metric}"
 
 
