@@ -56,6 +56,15 @@ static int run_check(const struct kbench_job *job, struct kbench_batch *batch)
 	return 0;
 }
 
+static int run_leads(const struct kbench_job *job, struct kbench_batch *batch, u64 index)
+{
+	if (!job->leads)
+		return 0;
+	index += (u64)job->warmup + job->timed + job->check;
+	kbench_signal(MARK_LEAD);
+	return read_destinations(batch->probe, job, index, batch->count) ?: kbench_time(batch);
+}
+
 static int run_job(struct kbench_job *job, struct kbench_batch *batch)
 {
 	u32 __user *cycles = user_pointer(job->cycles);
@@ -75,7 +84,7 @@ static int run_job(struct kbench_job *job, struct kbench_batch *batch)
 	kbench_signal(MARK_TIMED);
 	job->misses = 0;
 	for (i = 0; i + job->batch <= job->timed; i += job->batch) {
-		error = time_from_user(batch, job, job->warmup + i);
+		error = run_leads(job, batch, i) ?: time_from_user(batch, job, job->warmup + i);
 		if (error)
 			return error;
 		if (put_user(batch->cycles, cycles))

@@ -56,7 +56,7 @@ int kbench_begin(const struct kbench_probe *probe, const struct kbench_key *key,
 int kbench_time(struct kbench_batch *batch);
 void kbench_end(const struct kbench_probe *probe);
 void kbench_stop(void);
-void kbench_signal(int mark); /* MARK_PREPARE, MARK_TIMED or MARK_DONE */
+void kbench_signal(int mark); /* MARK_PREPARE, MARK_TIMED, MARK_LEAD or MARK_DONE */
 
 /* rivals.c. They go through the first `count` of the batch's destinations again and again. */
 int kbench_start_rivals(unsigned int cpus, const struct kbench_batch *batch, unsigned int count);

@@ -122,6 +122,8 @@ void kbench_signal(int mark)
 		kbench_mark(MARK_PREPARE);
 	else if (mark == MARK_TIMED)
 		kbench_mark(MARK_TIMED);
+	else if (mark == MARK_LEAD)
+		kbench_mark(MARK_LEAD);
 	else
 		kbench_mark(MARK_DONE);
 	local_irq_restore(interrupts);

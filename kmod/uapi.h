@@ -26,7 +26,10 @@ struct kbench_object {
 };
 
 /* NOPs that no compiler emits. The model meter's QEMU plugin watches for them. */
-enum { MARK_PREPARE = 1, MARK_TIMED, MARK_BEGIN, MARK_END, MARK_DONE, MARK_NEXT, MARK_LONG };
+enum {
+	MARK_PREPARE = 1, MARK_TIMED, MARK_BEGIN, MARK_END, MARK_DONE, MARK_NEXT, MARK_LONG,
+	MARK_LEAD,	/* the next batch only warms the CPU */
+};
 #define kbench_mark(mark) \
 	asm volatile(".byte 0x0f, 0x1f, 0x84, 0x00, %c0, 0x62, 0x6b, 0x7f" : : "i"(mark) : "memory")
 
@@ -43,12 +46,13 @@ struct kbench_job {
 	__u32 timed;
 	__u32 check;
 	__u32 misses;		/* out: timed lookups that found no route */
-	__u64 addresses;	/* the warm-up's, then the timed, then the check's */
+	__u64 addresses;	/* the warm-up's, then the timed, the check's and the leads */
 	__u64 cycles;		/* out: a __u32 for each timed batch */
 	__u64 gateways;		/* out: an address for each check, zero for none */
 	__u64 departures;	/* out, if given: one for each timed packet, then for each check */
 	__u64 objects;		/* out, with several CPUs: KBENCH_MAX_OBJECTS of them */
 	__u64 cpus;		/* that run the probe at once; 0 is 1 */
+	__u64 leads;		/* 0, or `timed`: untimed, a batch of them before each timed one */
 };
 
 struct kbench_info {

@@ -157,3 +157,10 @@ def test_a_module_that_does_not_load_is_named(console, kernel):
     load = make_load(IPV4)
     with pytest.raises(BootError, match=r"^[^\n]*cannot load the module"):
         parse_console(console(load, module=kernel.config), load)
+
+
+def test_the_published_suite_passes_its_self_check(console):
+    for load in prepare(catalog.listing().choose(suites=["published"]), None, 5000):
+        short = load.brief(500)
+        (reading,) = readings(short, console(short)).values()
+        assert (reading.status, reading.warnings) == ("ok", ()), reading.detail

@@ -62,6 +62,10 @@ CASES = {
         f"push %r12\n mov %rax, 8(%rsp)\n mov ${MEMORY}, %r12d\n mov 8(%r12), %rax\n pop %r12",
         batches=1,
     ),
+    "after a lead": scenario(
+        f"mark 8\n imul $4096, %r15d, %esi\n mov {MEMORY}(%rsi), %eax\n mark 4\n"
+        f"mark 3\n mov {MEMORY}(%rsi), %eax"
+    ),
     "in l1": cycle(256, 64),
     "in l2": cycle(2048, 64),
     "beyond l3": cycle(32768, 2048),
@@ -104,6 +108,7 @@ def simulations(guests):
         ("special", {"instructions": 7, "atomics": 2, "slow_instructions": 2}),
         ("string", {"instructions": 4, "accesses": 10, "slow_instructions": 1}),
         ("stack", {"accesses": 4, "l1d_misses": 1}),
+        ("after a lead", {"instructions": 1, "accesses": 1, "l1d_misses": 0}),
         ("in l1", {"instructions": 2 + 4 * 256, "accesses": 256, "l1d_misses": 0}),
         ("in l2", {"l1d_misses": 2048, "l2_misses": 0, "tlb_misses": 0}),
         ("beyond l3", {"l2_misses": 32768, "l3_misses": 32768, "page_walks": 16384}),

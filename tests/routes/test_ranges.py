@@ -48,6 +48,18 @@ def test_ipv6_hosts_are_the_hits_of_ten_passes():
     assert sum(gap < 0 for gap in gaps) == 9 and all(gap % 167 == 0 for gap in gaps if gap > 0)
 
 
+def test_a_lead_is_the_miss_before_a_hit():
+    load, warmup, timed = published("ipv6-48", 500, operations=1000)
+    step = (max(timed) - warmup[0]) // 999
+    leads = addresses(load, load.lookups[0].leads)
+    routes = {int.from_bytes(each[:16]) for each in split(load.routes, 18)}
+    misses = [(lead, hit) for lead, hit in zip(leads, timed, strict=True) if lead != warmup[0]]
+    assert 300 < len(misses) < 700
+    assert all(lead >> 80 << 80 not in routes for lead, _ in misses)
+    assert [hit - lead for lead, hit in misses] == pytest.approx([step] * len(misses), rel=0.01)
+    assert published("ipv4-host", 5000)[0].lookups[0].leads == b""
+
+
 def test_without_a_range_the_steps_go_from_the_first_route_to_the_last():
     load, warmup, timed = published("ipv6-48", 500)
     routes = [int.from_bytes(each[:16]) for each in split(load.routes, 18)]

@@ -38,6 +38,7 @@ class Lookups:
     check: bytes = b""  # looked up after the timing, for the self-check
     expected: bytes = b""  # for each address of `check`, its next hop's number in one byte
     followed: bytes = b""  # the same for each of `timed`, if the probe forwards packets
+    leads: bytes = b""  # none, or for each of `timed` one to look up, untimed, before its batch
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,7 @@ class Load:
                 each,
                 warmup=each.warmup[: warmup * width],
                 timed=each.timed[: operations * width],
+                leads=each.leads[: operations * width],
                 followed=each.followed[:operations],
             )
             for each in self.lookups

@@ -10,7 +10,7 @@ from kbench.guest import phases, steps
 from kbench.system.files import digest
 
 _PLAN = struct.Struct("<32s5I")
-_SCENARIO = struct.Struct("<43sx47sx15sx16s9I")
+_SCENARIO = struct.Struct("<43sx47sx15sx16s10I")
 
 # The plan is padded to a multiple of this, which holds several scenarios. The kernel then takes
 # the same pages for it whichever share the boot, and so puts the table at the same addresses.
@@ -42,7 +42,7 @@ def topology_of(load: Load, lookups: Lookups) -> Topology:
 
 
 def _destinations(lookups: Lookups) -> bytes:
-    addresses = lookups.warmup, lookups.timed, lookups.check
+    addresses = lookups.warmup, lookups.timed, lookups.check, lookups.leads
     return b"".join((*addresses, lookups.followed, lookups.expected))
 
 
@@ -77,6 +77,7 @@ def _body(load: Load) -> bytes:
             offsets[destinations],
             *primer,
             scenario.cpus,
+            len(lookups.leads) // width,
         )
         primer = 0, 0
         parts += [header, change]

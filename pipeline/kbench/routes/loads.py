@@ -162,8 +162,10 @@ def _lookups(
 ) -> Lookups:
     width, probe = BITS[table.family] // 8, catalog.probe(scenario)
     chosen = chosen.cut_to(scenario.operations)
+    leads = b""
     if scenario.pattern == "range":
-        warmup, timed = ranges.step_through(scenario, table)
+        warmup, timed, misses = ranges.step_through(scenario, table)
+        leads = pack(misses, width) if probe.kind == "lookup" else b""
     else:
         warmup, timed = destinations.follow(scenario.pattern, table, chosen)
     if table.family == 6 and (scenario.topology != "plain" or hops.spreads):
@@ -175,7 +177,9 @@ def _lookups(
     router += ["no forwarding"] * (not scenario.forwarding)
     router += ["no neighbours"] * (not scenario.neighbours)
     router += ["a link for each gateway"] * bool(scenario.gateways)
-    workload = _workload(scenario, source, table, routes, *addresses, *router)
+    workload = _workload(
+        scenario, source, table, routes, *addresses, *[leads] * bool(leads), *router
+    )
 
     def expected(addresses: Numbers) -> bytes:
         return pack(hops.numbers[table.match(addresses)], 1)
@@ -186,7 +190,7 @@ def _lookups(
         check = np.concatenate([timed[:BATCH], check])
     elif scenario.pattern == "range":
         check = np.concatenate([timed[:: len(timed) // 100], check])
-    return Lookups(workload, *addresses, pack(check, width), expected(check), followed)
+    return Lookups(workload, *addresses, pack(check, width), expected(check), followed, leads)
 
 
 def _control_load(table: Table, source: str, scenarios: list[Scenario]) -> Load:

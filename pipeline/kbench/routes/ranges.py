@@ -3,6 +3,7 @@
 from ipaddress import ip_address
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kbench.core.errors import UsageError
 from kbench.core.scenarios import BATCH, ROUNDS, Scenario
@@ -15,8 +16,11 @@ _MULTICAST = int(ip_address("224.0.0.0"))
 _TABLE_PROBES = ("fib_lookup", "fib_table_lookup")
 
 
-def step_through(scenario: Scenario, table: Table) -> tuple[Numbers, Numbers]:
-    """The warm-up, which repeats the first address, and the timed addresses."""
+def step_through(scenario: Scenario, table: Table) -> tuple[Numbers, Numbers, Numbers]:
+    """The warm-up, which repeats the first address, the timed addresses, and their leads.
+
+    A lead is the step before a hit, if that was a miss. It has walked much the same path.
+    """
     wanted = scenario.operations
     if scenario.range:
         first, last = (int(ip_address(end)) for end in scenario.range)
@@ -29,20 +33,24 @@ def step_through(scenario: Scenario, table: Table) -> tuple[Numbers, Numbers]:
     offsets = [0, *(step * int(part) >> 32 for part in Stream("range").below(1 << 32, _PASSES - 1))]
     hits = places[:0]
     for offset in offsets:
-        hits = np.concatenate([hits, _hits(scenario, table, first + offset + places)])
+        steps = first + offset + places
+        hits = np.concatenate([hits, steps[_is_hit(scenario, table, steps)]])
         if len(hits) >= wanted:
             break
     if not len(hits):
         raise UsageError(f"the scenario {scenario.name}: no step through its range meets a route")
     count = max(min(wanted, len(hits) // BATCH * BATCH), BATCH * ROUNDS)
-    return numbers(table.family, [first] * wanted), np.resize(hits, count)
+    warmup, timed = numbers(table.family, [first] * wanted), np.resize(hits, count)
+    before = np.maximum(timed - step, first)
+    missed = ~_is_hit(scenario, table, before)
+    return warmup, timed, np.where(missed, before, warmup[:count]) if missed.any() else timed[:0]
 
 
-def _hits(scenario: Scenario, table: Table, addresses: Numbers) -> Numbers:
+def _is_hit(scenario: Scenario, table: Table, addresses: Numbers) -> NDArray[np.bool_]:
     starts, ends = table.ranges()
     rows = np.searchsorted(starts, addresses, side="right") - 1
-    covered: Numbers = addresses[(rows >= 0) & (addresses <= np.maximum.accumulate(ends)[rows])]
+    hit: NDArray[np.bool_] = (rows >= 0) & (addresses <= np.maximum.accumulate(ends)[rows])
+    covered = addresses[hit]
     asked = is_routed(table.family, covered, covered)
-    if scenario.probe in _TABLE_PROBES:
-        asked |= covered >= _MULTICAST
-    return covered[asked]
+    hit[hit] = asked | (covered >= _MULTICAST) if scenario.probe in _TABLE_PROBES else asked
+    return hit

@@ -36,6 +36,7 @@ struct scenario {
 	u32 offset;
 	u32 primer, primer_offset;	/* addresses to look up beforehand, as in Load.primer */
 	u32 cpus;
+	u32 leads;		/* as in struct kbench_job */
 };
 
 struct outcome {

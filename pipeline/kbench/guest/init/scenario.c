@@ -85,7 +85,7 @@ static void report_objects(u32 index, const struct kbench_object *objects)
 /* Reads the scenario's addresses, and makes room for the answers. Returns the next hops. */
 static const u8 *lay_out(const struct scenario *scenario, struct kbench_job *job)
 {
-	size_t addresses = ((size_t)job->warmup + job->timed + job->check) * address_size();
+	size_t addresses = (job->leads + job->warmup + job->timed + job->check) * address_size();
 	size_t cycles = job->timed / BATCH * sizeof(u32);
 	size_t gateways = (size_t)job->check * address_size();
 	size_t next_hops = (size_t)scenario->followed + job->check;
@@ -121,6 +121,7 @@ void run_scenario(u32 index, struct outcome *outcome)
 	job.timed = scenario->timed;
 	job.check = scenario->check;
 	job.cpus = scenario->cpus;
+	job.leads = scenario->leads;
 	expected = lay_out(scenario, &job);
 	outcome->addresses = (const u8 *)job.addresses;
 

@@ -9,7 +9,7 @@ enum marker decode_marker(const uint8_t *code, size_t size)
 {
 	if (size != 8 || memcmp(code, "\x0f\x1f\x84\x00", 4) || memcmp(code + 5, "bk\x7f", 3))
 		return NO_MARKER;
-	return code[4] <= LONG ? code[4] : NO_MARKER;
+	return code[4] <= LEAD ? code[4] : NO_MARKER;
 }
 
 bool decode_prefix(uint8_t byte)

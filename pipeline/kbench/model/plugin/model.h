@@ -66,7 +66,7 @@ enum kind {
 	CONDITIONAL, JUMP, CALL, INDIRECT_JUMP, INDIRECT_CALL, RETURN
 };
 
-enum marker { NO_MARKER, PREPARE, TIMED, BEGIN, END, DONE, NEXT, LONG };
+enum marker { NO_MARKER, PREPARE, TIMED, BEGIN, END, DONE, NEXT, LONG, LEAD };
 
 bool decode_prefix(uint8_t byte);
 enum kind decode_kind(const uint8_t *code, size_t size);

@@ -37,6 +37,7 @@ static char *names, *batches;
 static struct site *sites;
 static enum { FIRMWARE, KERNEL, INIT } stage;
 static bool instrumenting, in_scenario, timed, in_window;
+static bool leading;	/* this batch, among the timed ones, only warms the CPU */
 static struct site *current;	/* NULL outside a window */
 static const struct instruction *in_hand;	/* one of its instructions, which has started */
 static bool by_operation;	/* a timed window marks each operation, as one with rivals does */
@@ -62,6 +63,7 @@ static void finish_site(void)
 
 static void on_site(unsigned int vcpu, void *data)
 {
+	static uint64_t uncounted[EVENTS];
 	struct site *site = data;
 
 	if (!in_window || vcpu)
@@ -76,9 +78,11 @@ static void on_site(unsigned int vcpu, void *data)
 			profile_branch(&current->last, site->start);
 	}
 	current = site;
-	site->runs++;
-	ledger.events = profiling ? profile_site(site->id, site->code, site->length, site->events) :
-				    site->events;
+	site->runs += !leading;
+	if (profiling)
+		ledger.events = profile_site(site->id, site->code, site->length, site->events);
+	else
+		ledger.events = leading ? uncounted : site->events;
 	memory_fetch(site->start, site->last.next);
 	in_hand = site->instructions;
 	core_start(in_hand);
@@ -128,11 +132,11 @@ static void end_batch(void)
 	if (current)
 		finish_site();
 	time = core_end_batch();
-	if (timed)
+	if (timed && !leading)
 		report_batch(time);
 	if (profiling)
-		profile_end_batch(time, timed);
-	in_window = by_operation = false;
+		profile_end_batch(time, timed && !leading);
+	in_window = by_operation = leading = false;
 	current = NULL;
 }
 
@@ -197,6 +201,9 @@ static void on_marker(unsigned int vcpu, void *data)
 		break;
 	case LONG:
 		memory_forgive_code();
+		break;
+	case LEAD:
+		leading = true;
 		break;
 	case NO_MARKER:
 		break;
