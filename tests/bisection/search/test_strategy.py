@@ -6,22 +6,29 @@ from statistics import fmean, pstdev
 import numpy as np
 import pytest
 
+from kbench.bisection.scouting import concentrate
 from kbench.bisection.search.belief import Difference
+from kbench.bisection.search.graph import Graph
 from kbench.bisection.search.remainder import remainders
 from kbench.bisection.search.strategy import Goal, Search, Test
 from tests.support.graphs import ancestors, random_graph
 
 
-def solve(graph, steps, rng, failing=(), noise=0.0, **goal):
+def solve(graph, steps, rng, failing=(), noise=0.0, favourite=None, **goal):
+    """A favourite has nearly all the weight, and its first reading is a fluke that fits."""
+    flukes = {favourite: sum(steps.values())}
+
     def level(commit):
         return sum(steps.get(each, 0) for each in ancestors(graph, commit))
 
     def measure(base, head, pairs):
-        delta = level(head) - level(base)
+        delta = level(head) - level(base) + flukes.pop(head, 0)
         changes = [rng.gauss(delta, noise) for _ in range(pairs)] or [delta]
         return Difference(base, head, fmean(changes), pairs, pstdev(changes))
 
     weights = np.array([10 ** rng.uniform(-4, 0) for _ in range(graph.bad - graph.good)])
+    if favourite:
+        weights = concentrate(weights, [favourite - graph.good - 1])
     ends = measure(graph.good, graph.bad, 20 if noise else 0)
     search = Search(graph, weights, Goal(ends, 5.0, **goal), lambda *_: 1.0)
     for _ in range(500):
@@ -74,6 +81,28 @@ def test_a_step_as_large_as_the_noise_is_found(seed):
     rng, graph = random.Random(seed), random_graph(seed)
     (culprit,) = pick(graph, rng, 1)
     assert solve(graph, {culprit: 25}, rng, noise=20).culprits == [culprit]
+
+
+def test_a_wrong_scout_and_a_fluke_seldom_give_wrong_candidates():
+    found = 0
+    for seed in range(20):
+        rng, graph = random.Random(seed), random_graph(seed)
+        favourite, culprit = sorted(pick(graph, rng, 2))
+        failing = set(graph.parents[favourite]) - {graph.good}
+        search = solve(graph, {culprit: 25}, rng, failing, noise=15, favourite=favourite)
+        assert set(search.culprits) <= {culprit}
+        found += culprit in search.culprits + search.candidates
+    assert found >= 18
+
+
+def test_a_favourite_that_fails_its_proofs_does_not_end_the_search():
+    graph = Graph({"0": []}, {str(n + 1): [str(n)] for n in range(100)})
+    ends = Difference(0, 100, 21, 17, 20)
+    search = Search(graph, concentrate(np.ones(100), [79]), Goal(ends, 10.0), lambda *_: 1.0)
+    for each in (0, 80, 15, 10), (0, 79, -12, 6), (79, 80, -1, 23):
+        search.record(Difference(*each, 20))
+    assert not any(search.conclude(80, [False]) for _ in range(2))
+    assert isinstance(search.next(), Test)
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -66,6 +66,20 @@ class Belief:
         self.differences[key] = _pooled(earlier, difference) if earlier else difference
         self.__dict__.pop("posterior", None)
 
+    def discount(self, commits: list[int]) -> bool:
+        """Let none of them outweigh the likeliest other commit. Returns whether one did."""
+        others = self.graph.in_range.copy()
+        others[commits] = False
+        most = self.prior[others].max(initial=0)
+        if not 0 < most < self.prior[commits].max():
+            return False
+        total = self.prior[self.graph.in_range].sum()
+        self.prior[commits] = np.minimum(self.prior[commits], most)
+        self.prior[self.graph.in_range] *= total / self.prior[self.graph.in_range].sum()
+        self.mass = np.bincount(self.cell, self.prior).astype(np.float64)
+        self.__dict__.pop("posterior", None)
+        return True
+
     @property
     def spread(self) -> float:
         """The noise of one pair of boots, pooled over all that were made."""

@@ -117,6 +117,8 @@ class Search:
             self.culprits.append(commit)
         if guilty or self.exact or self._proofs[commit] >= _PROOFS:
             self._settle([commit])
+            if not (guilty or self.exact):  # or its weight would keep explaining the ends
+                self.belief.discount([commit])
         return guilty
 
     def acquit(self, commit: int) -> None:
@@ -203,6 +205,9 @@ class Search:
             return self.test(commit)
         if len(members) == 1 and self._provable(members[0]):
             return self._towards_proof(members[0])
+        # No proof will check these, so in noise their weights must not stand in for boots.
+        if not self.exact and self.belief.discount(members):
+            return None
         if by_cell.max() > 0.5:
             self.candidates += [each for each in members if each not in self.goal.accepted]
         self._settle(members)
