@@ -17,7 +17,8 @@ from kbench.jobs.demo.commit_writer import Edit
 
 COMMITS = 25
 HEADER = "include/linux/skbuff.h"
-_NO_PROFILE = "--culprit-lines", "off"
+# Whether a second meter is asked would depend on what else the cache has built.
+_NO_EXTRAS = "--culprit-lines", "off", "--second-meter", "none"
 
 
 def declare(name: str) -> Edit:
@@ -51,7 +52,7 @@ def main() -> int:
         usage([KBENCH, "run", warm, *tiny])
         rebuild = usage([KBENCH, "run", commits[-1], *tiny]).seconds
         usage([KBENCH, "compare", "base", commits[-1], *chosen])
-        search = usage([KBENCH, "bisect", "base", commits[-1], "--json", *_NO_PROFILE, *chosen])
+        search = usage([KBENCH, "bisect", "base", commits[-1], "--json", *_NO_EXTRAS, *chosen])
     run = json.loads(search.output)
     named = [(each["commit"], each["verified"]) for each in run["culprits"]]
     right = named == [(commits[slow + 1], True)]
