@@ -99,6 +99,15 @@ def test_a_noisy_host_cannot_tell_and_keeps_an_earlier_profile(cli, host, tmp_pa
     assert (tmp_path / "cpu-profile.toml").read_text() == "earlier"
 
 
+def test_more_boots_add_to_noisy_ones_and_as_many_replace_them(cli, host):
+    host.noise = 0.4
+    assert (cli("calibrate").code, host.rounds) == (3, 7)
+    done = cli("calibrate", "--boots", "9", "--json")
+    assert (done.code, done.json["boots"], host.rounds, host.latencies) == (3, 9, 9, 1)
+    host.noise = 0.01
+    assert (cli("calibrate", "--boots", "9").code, host.rounds, host.latencies) == (0, 18, 2)
+
+
 def test_it_goes_on_after_an_interruption_and_starts_anew_after_its_end(cli, host):
     def fail(name):
         if host.rounds == 3:

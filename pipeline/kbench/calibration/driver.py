@@ -83,7 +83,10 @@ def _calibrate(settings: Settings, meter: MeterName, revision: str, output: Path
                 f"{found.fitted_error:.0%}, and the default's {found.default_error:.0%}.\n"
             )
             write_atomic(output, note + render_profile(fitted))
-        path.unlink()
+        if found.verdict == "inconclusive":
+            structs.replace(timings, too_noisy=len(timings.boots)).save(path)
+        else:
+            path.unlink()
     return Calibration(
         **found._asdict(),
         meter=meter,
@@ -126,7 +129,7 @@ def _time(
 ) -> journal.Journal:
     """Each round boots every table once, so that drift falls on all alike."""
     wanted = bench.settings.boots
-    if timings := journal.resume(path):
+    if timings := journal.resume(path, wanted):
         progress.say(f"going on from an earlier calibration, after {len(timings.boots)} rounds")
     else:
         with progress.task("measuring this host's caches and latencies"):

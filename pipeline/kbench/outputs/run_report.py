@@ -82,7 +82,8 @@ def measurement_table(results: Sequence[Result]) -> Table:
     units = {words.unit(result.meter) for result in results}
     header = ["Revision", "Scenario", "Routes", f"Median, {' or '.join(sorted(units))}"]
     others = words.other_metrics(results)
-    header += ["MAD", "Sample MAD", *(f"{m.name.capitalize()}, {m.unit}" for m in others)]
+    header += ["MAD", "Sample MAD"]
+    header += [m.name.capitalize() + f", {m.unit}" * (m.unit != m.name) for m in others]
     rows: list[list[Line]] = [
         [
             Code(
