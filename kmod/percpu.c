@@ -8,7 +8,7 @@
 long kbench_spare_percpu(void)
 {
 	long bytes = 0;
-#ifdef alloc_percpu_gfp /* 3.18. Before it, the allocator keeps no pages in reserve. */
+#ifdef PCPU_MIN_ALLOC_SIZE /* 4.14 */
 	void __percpu *list = NULL;
 	void * __percpu *link;
 
@@ -24,6 +24,9 @@ long kbench_spare_percpu(void)
 		free_percpu(link);
 	}
 	preempt_enable();
+#elif defined(alloc_percpu_gfp) /* 3.18. Before it, the allocator keeps no pages in reserve. */
+	/* Such allocations would end where a chunk's map of areas is full, and make that grow. */
+	bytes = -EOPNOTSUPP;
 #endif
 	return bytes;
 }

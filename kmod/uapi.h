@@ -71,7 +71,7 @@ struct kbench_info {
 #define KBENCH_INFO	_IOR('k', 0xb1, struct kbench_info)
 /* Returns the TSC's rate in kHz as the KVM host knows it, or 0 if there is no such host. */
 #define KBENCH_HOST_TSC	_IO('k', 0xb2)
-/* Returns the bytes that the per-CPU allocator has pages for, but has not handed out. */
+/* Returns the bytes that the per-CPU allocator has pages for but has not handed out, if it can. */
 #define KBENCH_SPARE_PERCPU _IO('k', 0xb3)
 #define KBENCH_WAIT_FOR_RCU _IO('k', 0xb8)
 /* Takes what is free in the per-CPU allocator's first chunk, until the module is removed. */

@@ -94,7 +94,7 @@ bool check_routes(const char *probe);
 /* memory.c */
 void count_memory_before_load(void);
 void count_memory_after_load(void);
-void record_memory(u32 index);
+void record_memory(u32 index, u32 cpus);
 
 /* scenario.c. Takes the next scenario from the plan. */
 void run_scenario(u32 index, struct outcome *outcome);

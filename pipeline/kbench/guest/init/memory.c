@@ -19,6 +19,8 @@
 #define DOUBT 8000
 #define THREAD_DOUBT (32 << 10)
 #define SLAB_DOUBT (1 << 20)
+/* For each CPU, the per-CPU allocator's reserve, where the module cannot count it. */
+#define PERCPU_DOUBT (5 * PAGE)
 /* No value is given with more doubt than this for each route: half of the metric's floor. */
 #define MAX_DOUBT 4
 
@@ -28,7 +30,7 @@ struct count {
 
 /* These stay open, since opening a file allocates. */
 static int buddyinfo, zoneinfo, slabinfo, drop_caches, shrink[MAX_SLABS];
-static u32 slabs;
+static u32 slabs, percpu_doubt;
 static struct count before, after_load;
 
 static const char *next_line(const char *text)
@@ -100,6 +102,16 @@ static void open_files(void)
 	}
 }
 
+static long spare_percpu_bytes(void)
+{
+	long bytes = sys(ioctl, module_fd, KBENCH_SPARE_PERCPU);
+
+	if (bytes != -EOPNOTSUPP)
+		return must(bytes, "ask the module");
+	percpu_doubt = PERCPU_DOUBT;
+	return 0;
+}
+
 static long free_bytes(void)
 {
 	long bytes;
@@ -112,7 +124,7 @@ static long free_bytes(void)
 		sys(pwrite64, shrink[i], "1", 1, 0);
 	bytes = free_pages() * PAGE + spare_slab_bytes();
 	/* Last, since it makes the allocator take more pages. */
-	return bytes + must(sys(ioctl, module_fd, KBENCH_SPARE_PERCPU), "ask the module");
+	return bytes + spare_percpu_bytes();
 }
 
 /* Counts until deferred frees are over. Gives no free bytes if the count never stands still. */
@@ -146,9 +158,9 @@ void count_memory_after_load(void)
 	after_load = count_free();
 }
 
-void record_memory(u32 index)
+void record_memory(u32 index, u32 cpus)
 {
-	long doubt = slabs ? DOUBT : SLAB_DOUBT;
+	long doubt = (slabs ? DOUBT : SLAB_DOUBT) + percpu_doubt * cpus;
 
 	doubt += __builtin_labs(after_load.threads - before.threads) * THREAD_DOUBT;
 	if (before.free && after_load.free && doubt <= (long)plan.routes * MAX_DOUBT)

@@ -151,6 +151,6 @@ void run_scenario(u32 index, struct outcome *outcome)
 	else
 		report_check(index, &job, expected);
 	report_objects(index, objects);
-	record_memory(index);
+	record_memory(index, scenario->cpus);
 	outcome->twice_median = report_samples(index, (u32 *)job.cycles, job.timed / BATCH);
 }

@@ -104,7 +104,7 @@ static void run_phase(u32 index, struct work *work, u64 tsc_khz)
 	refusals = phase->flags & TIMED ? time_phase(work, tsc_khz, &sleeps) : carry_out(work);
 	if (phase->flags & MEMORY) {
 		count_memory_after_load();
-		record_memory(index);
+		record_memory(index, 1);
 	}
 	if (phase->attributes)
 		dump = sum_up_dump(phase->attributes);
