@@ -25,6 +25,10 @@ def declare(name: str) -> Edit:
     return lambda text: f"{text}\nextern int {name};\n"
 
 
+def define(value: int) -> Edit:
+    return lambda text: f"{text}\nint planted_value = {value};\n"
+
+
 def statement(number: int, slow: bool) -> Edit:
     """Each lands on the line next to the one before."""
     edit = at_start("fib_table_lookup", spin(100) if slow else 'asm volatile("nop");')
@@ -38,7 +42,9 @@ def main() -> int:
     arguments = options.parse_args()
     slow, unique = random.Random(arguments.seed).randrange(1, COMMITS - 1), int(time.time())
     with workshop(arguments) as (writer, settings):
-        commits = ["base"]
+        # The cache has no build or figure of this, so the work tree is brought to it.
+        good = writer.commit("base", "Start", {TRIE: define(unique)})
+        commits = [good]
         for number in range(COMMITS):
             edits = {
                 HEADER: declare(f"spare_{unique}_{number}"),
@@ -46,13 +52,11 @@ def main() -> int:
             }
             commits.append(writer.commit(commits[-1], f"Change {number}", edits))
         chosen = [*workshop_options(settings), *arguments.options]
-        # The work tree must be at the good end, and a cached kernel would leave it where it is.
-        warm = writer.commit("base", "Warm up", {TRIE: declare(f"spare_{unique}")})
         tiny = [*workshop_options(settings), "--route-count", "100"]
-        usage([KBENCH, "run", warm, *tiny])
+        usage([KBENCH, "run", good, *tiny])
         rebuild = usage([KBENCH, "run", commits[-1], *tiny]).seconds
-        usage([KBENCH, "compare", "base", commits[-1], *chosen])
-        search = usage([KBENCH, "bisect", "base", commits[-1], "--json", *_NO_EXTRAS, *chosen])
+        usage([KBENCH, "compare", good, commits[-1], *chosen])
+        search = usage([KBENCH, "bisect", good, commits[-1], "--json", *_NO_EXTRAS, *chosen])
     run = json.loads(search.output)
     named = [(each["commit"], each["verified"]) for each in run["culprits"]]
     right = named == [(commits[slow + 1], True)]
