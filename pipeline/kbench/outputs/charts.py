@@ -85,8 +85,13 @@ def png(progression: Progression) -> bytes:
 def _poster(progression: Progression) -> Spec:
     if not progression.lines:
         raise UsageError("the store holds no timed result to draw")
+    return poster([{**panel, "width": 800} for panel in panels(progression)])
+
+
+def poster(drawn: Sequence[Spec], columns: int = 1) -> Spec:
     return {
-        "vconcat": [{**panel, "width": 800} for panel in panels(progression)],
+        "concat": drawn,
+        "columns": columns,
         "resolve": {"scale": {"color": "independent"}},
         "spacing": 30,
         "padding": 12,
