@@ -53,12 +53,16 @@ def _started(argv, folder, ready, env=None):
         process.spawn([find(argv[0]), *map(str, argv[1:])], stdout=output, env=env) as child,
     ):
         try:
-            wait_until(lambda: child.poll() is not None or ready(), 30)
+            wait_until(lambda: child.poll() is not None or ready(), 60)
             assert child.poll() is None, (folder / "output").read_text()
             yield os.getpgid(child.pid)
         finally:
             with suppress(ProcessLookupError):  # some leave the group that they were started in
                 os.killpg(child.pid, signal.SIGKILL)
+
+
+def _says(log, words):
+    return lambda: words in log.read_text()
 
 
 def _listens(port):
@@ -148,14 +152,12 @@ def icecream():
         folder, port = stack.enter_context(open_folder()), _free_port()
         log = folder / "output"
         scheduler = ["icecc-scheduler", "-i", "lo", "-p", port, "-u", "nobody", "-vvv"]
-        stack.enter_context(_started(scheduler, folder, lambda: "ready" in log.read_text()))
+        stack.enter_context(_started(scheduler, folder, _says(log, "ready")))
         for name, options in ("here", ["--no-remote", "-m", 0]), ("worker", ["-m", 2]):
             argv = ["iceccd", "-p", _free_port(), "-s", f"{LOOPBACK}:{port}", "-vvv"]
             argv += ["-N", name, "-b", folder / f"{name}-envs", "-u", "nobody", *options]
             env = {"PATH": os.defpath, "ICECC_TEST_SOCKET": str(folder / name)}
-            group = stack.enter_context(_started(argv, folder, lambda: True, env))
-        wait_until(
-            lambda: all(f"login {name}" in log.read_text() for name in ("here", "worker")), 60
-        )
+            # Only once it has logged in is it sure to be in its own process group.
+            group = stack.enter_context(_started(argv, folder, _says(log, f"login {name}"), env))
         client = {"ICECC_TEST_SOCKET": str(folder / "here"), "ICECC_TEST_REMOTEBUILD": "1"}
         yield Server(group, folder, env=client | {"ICECC_ENV_COMPRESSION": "none"})
