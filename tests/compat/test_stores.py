@@ -50,7 +50,9 @@ def assert_opens_whole(store):
     for folder, records in ("runs", store.runs()), ("measurements", list(store.measurements())):
         stored = [json.loads(path.read_text()) for path in (store.path / folder).rglob("*.json")]
         read = {each.id: json.loads(msgspec.json.encode(each)) for each in records}
-        assert all(holds(read[old["id"]], old) for old in stored)
+        for old in stored:
+            old.pop("checksum", None)  # of the file, which would not have opened with a wrong one
+            assert holds(read[old["id"]], old)
     assert stored
 
 
