@@ -39,6 +39,7 @@ def main() -> None:
             wanted = {(name.format(family.lower()), metric) for name in names}
             lines = [each for each in history.lines if (each.name, each.metric.name) in wanted]
             panel = charts.panel("", lines, history.names)
+            panel["encoding"]["x"]["axis"]["labelAngle"] = -90  # or some would give way
             panels.append(panel | {"title": f"{family} {subject}", "width": 380, "height": 200})
     title = {"text": "Linux routing by release", "subtitle": NOTE}
     poster = charts.poster(panels, columns=2) | {"title": title}
