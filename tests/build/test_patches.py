@@ -31,6 +31,15 @@ POUND_FORMS = {
     "make-pound-2": r"$(subst \\,\\\\,$(subst \#,\\\#,$(subst $$,$$$$,$(call escsq,$(cmd_$(1))))))",
     "make-pound-3": r"$(call escsq,$(subst \#,\\\#,$(subst $$,$$$$,$(cmd_$(1)))))",
 }
+SECOND_CPU = """#include <unistd.h>
+#define boot_init_stack_canary() asm volatile("notq %%fs:40" ::: "memory")
+__attribute__((noipa)) void cpu_startup_entry(void) {{ _exit(0); }}
+__attribute__((noipa)) void start_secondary(void) {{
+\tboot_init_stack_canary();
+\tcpu_startup_entry();{}
+}}
+int main(void) {{ start_secondary(); return 1; }}
+"""
 FLAGS = "KBUILD_CFLAGS := -Wall"
 
 # For each shipped fix: a tree that needs it, and the files that differ in one that does not.
@@ -91,6 +100,10 @@ TREES = {
     "common-yylloc": (
         {"scripts/dtc/dtc-lexer.l": "YYLTYPE yylloc;\n"},
         {"scripts/dtc/dtc-lexer.l": "extern YYLTYPE yylloc;\n"},
+    ),
+    "canary-tail-call": (
+        {"arch/x86/kernel/smpboot.c": SECOND_CPU.format("")},
+        {"arch/x86/kernel/smpboot.c": SECOND_CPU.format("prevent_tail_call_optimization();")},
     ),
     "module-plt32": (
         {"arch/x86/kernel/module.c": CASES.format("\t\t", "")},
@@ -218,6 +231,16 @@ def test_the_compiler_header_gives_any_gcc_the_features_of_the_last_gcc_4(repo, 
 def test_the_early_idt_handlers_keep_their_stride(repo, tmp_path):
     run("as", "-o", tmp_path / "a.o", text=patched_file(repo, "early-idt-stride"))
     assert int(run("nm", "-g", tmp_path / "a.o").split()[0], 16) == 32 * 5
+
+
+def test_a_second_cpu_outlives_the_change_of_its_canary(tmp_path):
+    (tmp_path / "smpboot.c").write_text(SECOND_CPU.format(""))
+    makefile = "all:;gcc -O2 -fstack-protector-all $(CFLAGS_smpboot.o) smpboot.c && ./a.out\n"
+    (fix,) = only("canary-tail-call").fixes
+    run("make", "-f", "-", *fix.make, text=makefile, cwd=tmp_path)
+    with pytest.raises(subprocess.CalledProcessError) as unfixed:
+        run("make", "-f", "-", text=makefile, cwd=tmp_path)
+    assert "stack smashing" in unfixed.value.stderr
 
 
 @pytest.mark.parametrize("name", POUND_FORMS)
