@@ -9,6 +9,7 @@ one, which `kbench calibrate` fits on the unchanged kernel, and timed in pairs o
 import dataclasses
 import math
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean, stdev
@@ -31,6 +32,8 @@ from kbench.measure.targets import Target
 
 SMALL_NS, SMALL_MODELLED_NS = 5, 15
 ERRORS = 2.7  # standard errors in half of a 99% interval, for 40 pairs or more
+PAIRS = 40  # at a time
+NARROW_NS, NARROW_PART = 1.5, 0.25  # half an interval that needs no more pairs
 
 _HINTS = """
 u32 planted_hints[1 << 22];
@@ -53,6 +56,12 @@ _BRANCHES = _DRAW + " ".join(f'if (x >> {bit} & 1) asm volatile("nop");' for bit
 _ATOMICS = 'static int n; int i; for (i = 0; i < 8; i++) asm volatile("lock incl %0" : "+m"(n));'
 _DIVISIONS = "static u32 by = 3; u64 x = ~0ull; int i; for (i = 0; i < 6; i++) x /= READ_ONCE(by);"
 _KEEP = 'asm volatile("" : : "r"(x));'
+_SUMS = (
+    "static u64 n; u64 x = 1; int i;"
+    ' for (i = 0; i < 8; i++) asm volatile("lock xadd %0, %1" : "+r"(x), "+m"(n));'
+)
+# Adds nothing to the pointer to the flow, but only once x is known.
+_AWAIT = 'asm volatile("and $0, %1; add %1, %0" : "+r"(flp), "+r"(x));'
 
 
 def misses(function: str, loads: str) -> Edit:
@@ -107,10 +116,17 @@ CHANGES: dict[str, tuple[Scenario, str, Edit]] = {
 }
 # fmt: on
 
+# These show why two of those disagree. They were chosen with that known, so they are not counted.
+CAUSES = {
+    "Six divisions that the lookup waits for": (V4, TRIE, at_start(_LOOKUP, _DIVISIONS + _AWAIT)),
+    "Eight atomics that the lookup waits for": (V4, TRIE, at_start(_LOOKUP, _SUMS + _AWAIT)),
+}
+
 
 class Timing(NamedTuple):
     delta: float
     half: float  # of its interval
+    pairs: int
 
 
 def nanoseconds(reading: Reading) -> float:
@@ -124,14 +140,23 @@ def modelled(bench: Bench, ends: Sequence[Target], scenario: Scenario) -> float:
     return new - old
 
 
-def timed(uml: Bench, ends: Sequence[Target], scenario: Scenario, count: int) -> Timing:
-    pairs = uml.sampler.read_pairs(ends[0], ends[1], [scenario], count)[scenario.name]
-    changes = clip_outliers([nanoseconds(new) - nanoseconds(old) for old, new in pairs], SMALL_NS)
-    return Timing(fmean(changes), ERRORS * stdev(changes) / math.sqrt(count))
+def timed(uml: Bench, ends: Sequence[Target], scenario: Scenario, minutes: float) -> Timing:
+    """Adds pairs until the interval is narrow, or the time is up."""
+    changes: list[float] = []
+    for end in ends:
+        uml.kernels.get(end)
+    deadline = time.monotonic() + 60 * minutes
+    while True:
+        pairs = uml.sampler.read_pairs(ends[0], ends[1], [scenario], PAIRS)[scenario.name]
+        changes += [nanoseconds(new) - nanoseconds(old) for old, new in pairs]
+        clipped = clip_outliers(changes, SMALL_NS)
+        delta, half = fmean(clipped), ERRORS * stdev(clipped) / math.sqrt(len(clipped))
+        if half <= max(NARROW_NS, NARROW_PART * abs(delta)) or time.monotonic() > deadline:
+            return Timing(delta, half, len(changes))
 
 
-def passes(title: str, timings: Sequence[Timing], model: Sequence[float]) -> bool:
-    both = list(zip(timings, model, strict=True))
+def passes(title: str, both: Sequence[tuple[Timing, float]]) -> bool:
+    """`both` has each change as timed, and in modelled ns. Showing no change to be small fails."""
     ratios = [ns / real.delta for real, ns in both if abs(real.delta) > real.half]
     signs, near = sum(each > 0 for each in ratios), sum(0.5 <= each <= 2 for each in ratios)
     small = [abs(ns) for real, ns in both if abs(real.delta) + real.half < SMALL_NS]
@@ -140,33 +165,35 @@ def passes(title: str, timings: Sequence[Timing], model: Sequence[float]) -> boo
         f" within a factor of two; of {len(small)} that it shows to be under {SMALL_NS} ns, the"
         f" largest is {max(small, default=0):.1f} modelled ns"
     )
-    quiet = max(small, default=0) <= SMALL_MODELLED_NS
+    quiet = max(small, default=math.inf) <= SMALL_MODELLED_NS
     return bool(ratios) and signs == len(ratios) and near >= 0.75 * len(ratios) and quiet
 
 
 def main() -> int:
     options = parser(__doc__)
     options.add_argument("--cpu-profile", type=Path, required=True)
-    options.add_argument("--pairs", type=int, default=40)
+    options.add_argument("--minutes", type=float, default=6, help="of timing, for each change")
     arguments = options.parse_args()
-    timings, default, fitted = [], [], []
-    print("| Change | Scenario | Routes | `uml`, measured ns | Default profile | Calibrated |")
+    default, fitted = [], []
+    print("| Change | Scenario | Routes | Pairs | `uml`, measured ns | Default | Calibrated |")
     with workshop(arguments) as (writer, settings):
         bench = Bench(settings)
         own = Bench(dataclasses.replace(settings, cpu_profile=arguments.cpu_profile))
         uml = bench.under("uml")
-        for name, (scenario, file, edit) in CHANGES.items():
+        for name, (scenario, file, edit) in (CHANGES | CAUSES).items():
             ends = bench.resolver.target("base"), Target(writer.commit("base", name, {file: edit}))
-            default.append(modelled(bench, ends, scenario))
-            fitted.append(modelled(own, ends, scenario))
-            timings.append(real := timed(uml, ends, scenario, arguments.pairs))
+            plain, tuned = (modelled(each, ends, scenario) for each in (bench, own))
+            real = timed(uml, ends, scenario, arguments.minutes)
             print(
-                f"| {name} | `{scenario.name}` | {scenario.size:,} | {real.delta:+.1f} ±"
-                f" {real.half:.1f} | {default[-1]:+.1f} | {fitted[-1]:+.1f} |",
+                f"| {name} | `{scenario.name}` | {scenario.size:,} | {real.pairs} |"
+                f" {real.delta:+.1f} ± {real.half:.1f} | {plain:+.1f} | {tuned:+.1f} |",
                 flush=True,
             )
-    passes("default", timings, default)
-    return int(not passes("calibrated", timings, fitted))
+            if name in CHANGES:
+                default.append((real, plain))
+                fitted.append((real, tuned))
+    passes("default", default)
+    return int(not passes("calibrated", fitted))
 
 
 if __name__ == "__main__":
