@@ -56,6 +56,10 @@ _BRANCHES = _DRAW + " ".join(f'if (x >> {bit} & 1) asm volatile("nop");' for bit
 _ATOMICS = 'static int n; int i; for (i = 0; i < 8; i++) asm volatile("lock incl %0" : "+m"(n));'
 _DIVISIONS = "static u32 by = 3; u64 x = ~0ull; int i; for (i = 0; i < 6; i++) x /= READ_ONCE(by);"
 _KEEP = 'asm volatile("" : : "r"(x));'
+_UNRELATED = (
+    "static u32 by = 1021; int i;"
+    f" for (i = 0; i < 12; i++) {{ u32 x = (flp->daddr + i) % READ_ONCE(by); {_KEEP} }}"
+)
 _SUMS = (
     "static u64 n; u64 x = 1; int i;"
     ' for (i = 0; i < 8; i++) asm volatile("lock xadd %0, %1" : "+r"(x), "+m"(n));'
@@ -114,13 +118,16 @@ CHANGES: dict[str, tuple[Scenario, str, Edit]] = {
     "Eight random branches in a dump":
         (on("ipv6-dump", 8000), ROUTE6, at_start("rt6_dump_route", _BRANCHES)),
 }
-# fmt: on
 
-# These show why two of those disagree. They were chosen with that known, so they are not counted.
-CAUSES = {
+# These try out divisions and atomics further. They were chosen later, so they are not counted.
+FURTHER = {
     "Six divisions that the lookup waits for": (V4, TRIE, at_start(_LOOKUP, _DIVISIONS + _AWAIT)),
+    "Twelve unrelated divisions": (V4, TRIE, at_start(_LOOKUP, _UNRELATED)),
+    "A chain of 24 divisions":
+        (V4, TRIE, at_start(_LOOKUP, _DIVISIONS.replace("i < 6", "i < 24") + _KEEP)),
     "Eight atomics that the lookup waits for": (V4, TRIE, at_start(_LOOKUP, _SUMS + _AWAIT)),
 }
+# fmt: on
 
 
 class Timing(NamedTuple):
@@ -180,7 +187,7 @@ def main() -> int:
         bench = Bench(settings)
         own = Bench(dataclasses.replace(settings, cpu_profile=arguments.cpu_profile))
         uml = bench.under("uml")
-        for name, (scenario, file, edit) in (CHANGES | CAUSES).items():
+        for name, (scenario, file, edit) in (CHANGES | FURTHER).items():
             ends = bench.resolver.target("base"), Target(writer.commit("base", name, {file: edit}))
             plain, tuned = (modelled(each, ends, scenario) for each in (bench, own))
             real = timed(uml, ends, scenario, arguments.minutes)

@@ -9,7 +9,7 @@ from kbench.core.errors import HostError, KvmError
 from kbench.core.records import Reading, Round
 from kbench.measure import versions
 from kbench.measure.meter import Readings
-from kbench.model.profile import MISSES, STALLS, load_profile
+from kbench.model.profile import OVERLAPPING, STALLS, load_profile
 from kbench.runners.host import this_host
 from tests.calibration.test_latencies import HOST
 
@@ -46,7 +46,7 @@ class Meter:
         draw, costs = random.Random(name), self.profile.costs
         events = {event: draw.uniform(0, 2) for event in costs}
         events |= {"instructions": draw.uniform(200, 1500), "atomics": 4 * (self.name != "uml")}
-        events[STALLS] = sum(events[event] * costs[event] for event in MISSES) / 2
+        events[STALLS] = sum(events[event] * costs[event] for event in OVERLAPPING) / 2
         ns = self.profile.nanoseconds(events)
         if self.name != "model":
             ns *= self.host.random.lognormvariate(0, self.host.noise) * self.host.slower.get(

@@ -12,6 +12,7 @@ HOST = Latencies(
     loads={1 << n: next(ns for s, ns in LEVELS.items() if 1 << n <= s) for n in range(13, 30)},
     small_pages=144.0,
     atomic=6.0,
+    division=9.0,
     mispredict=5.0,
 )
 
@@ -21,6 +22,7 @@ def test_the_first_guess_is_the_steps_of_the_curve():
     assert (guess.geometry["l2"], guess.geometry["l3"]) == ((8192, 8), (4 * MB // 64, 16))
     names = "l1d_misses", "l2_misses", "l3_misses", "page_walks", "atomics", "mispredicts"
     assert [guess.costs[name] for name in names] == [3, 10, 100, 30, 6, 5]
+    assert guess.costs["divisions"] == 9
 
 
 def test_a_flat_curve_still_gives_a_profile_that_loads(tmp_path):

@@ -38,7 +38,7 @@ from tests.support.tiny_guests import scenario, session_guests
 
 WORKLOAD = {1: {"tables": "a3aac789b79d2b21d32d8e87", "router": "8053b6d7504717299850e363"}}
 PACKET_WORKLOAD = {1: "4bc424e73ad69e06617448b5"}
-MODEL_NS = {2: 15.018}
+MODEL_NS = {3: 15.423}
 COUNTED_NS = {1: 100}
 TIMED_NS = {("kvm", 2): 100, ("uml", 1): 80}
 # What the guest's clock counts beyond the model's window, for each lookup, by the meters' versions.
@@ -104,6 +104,9 @@ def test_the_model(tmp_path_factory):
         lock incl 0x1000000
         lfence
     1:  nop
+        xor %edx, %edx
+        lea 1(%rdx), %ecx
+        div %ecx
     """
     setup = "xor %r14d, %r14d\n jmp 2f\n .balign 4096\n 2:"
     boot = session_guests(tmp_path_factory).modelled(

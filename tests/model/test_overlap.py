@@ -70,8 +70,19 @@ INDEPENDENT = [
 ]
 GAPS = range(90, 340, 10)
 MISPREDICT = RANDOM + "{}\n test %r14d, %r14d\n js 1f\n nop\n 1:" + SECOND
+DIVIDE = "xor %edx, %edx\n mov $3, %ecx\n div %ecx\n"
+BY_DIVISION = {
+    "divisions alone": (6 * DIVIDE, 6),
+    "unrelated divisions": (6 * f"mov $9, %eax\n {DIVIDE}", 6),
+    "divisions, work": (2 * DIVIDE + nops(90), 0),
+    "divisions, fence, work": (2 * DIVIDE + "lfence" + nops(90), 2),
+}
 
 CASES = {
+    **{case: scenario(code, warmup=20) for case, (code, _) in BY_DIVISION.items()},
+    "divisions, miss": cold(6 * DIVIDE + SECOND),
+    "miss, divisions of it": cold(f"{FIRST}\n" + 6 * DIVIDE),
+    "divisions, miss of them": cold("xor %eax, %eax\n" + 6 * DIVIDE + "mov (%rsi, %rax), %rbx"),
     "one": cold(FIRST),
     **{way: needing(way) for way in DEPENDENT + INDEPENDENT},
     **{gap: cold(FIRST + nops(gap) + SECOND) for gap in GAPS},
@@ -136,6 +147,20 @@ def misses(simulations):
 )
 def test_misses_that_are_waited_for(misses, case, expected):
     assert misses[case] == pytest.approx(expected, abs=0.06)
+
+
+@pytest.mark.parametrize("case", BY_DIVISION)
+def test_other_work_hides_divisions(simulations, case):
+    stall = events_per_lookup(simulations[case])["stall_ns"] * BATCH
+    assert stall / COSTS["divisions"] == pytest.approx(BY_DIVISION[case][1], abs=0.5)
+
+
+@pytest.mark.parametrize(
+    ("case", "expected"),
+    [("divisions, miss", 0), ("miss, divisions of it", 6), ("divisions, miss of them", 6)],
+)
+def test_divisions_add_to_a_miss_only_if_one_needs_the_other(misses, case, expected):
+    assert (misses[case] - 1) * MISS / COSTS["divisions"] == pytest.approx(expected, abs=0.5)
 
 
 @pytest.mark.parametrize("case", ["store", "store, read back"])

@@ -105,7 +105,7 @@ def simulations(guests):
     ("case", "expected"),
     [
         ("plain", {"instructions": 3, "accesses": 0, "l1i_misses": 0, "taken_branches": 0}),
-        ("special", {"instructions": 7, "atomics": 2, "slow_instructions": 2}),
+        ("special", {"instructions": 7, "atomics": 2, "slow_instructions": 1, "divisions": 1}),
         ("string", {"instructions": 4, "accesses": 10, "slow_instructions": 1}),
         ("stack", {"accesses": 4, "l1d_misses": 1}),
         ("after a lead", {"instructions": 1, "accesses": 1, "l1d_misses": 0}),

@@ -17,8 +17,13 @@ def test_a_profile_without_queues_gets_the_default_ones(tmp_path):
     assert load_profile(mine) == load_profile()
 
 
+def test_a_profile_without_divisions_prices_them_as_slow_instructions(tmp_path):
+    mine = edited(tmp_path, "slow_instructions = 4.0\ndivisions = 4.0", "slow_instructions = 9.0")
+    assert load_profile(mine).costs["divisions"] == 9
+
+
 def test_the_default_profile_keeps_its_series():
-    assert model_version(load_profile()) == "74a9afdb545de0aa9cad1b9e"
+    assert model_version(load_profile()) == "a8d090ac96604b5682ab96cd"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 
-from kbench.model.profile import MISSES, STALLS, Profile
+from kbench.model.profile import OVERLAPPING, STALLS, Profile
 
 Verdict = Literal["fitted", "default", "inconclusive"]
 
@@ -29,11 +29,10 @@ class Judgement(NamedTuple):
 
 
 def shares(events: Mapping[str, float], costs: Mapping[str, float]) -> NDArray[np.float64]:
-    """Each event's part of the time. All misses are taken to overlap by the same part."""
-    exposed = events[STALLS] / (sum(events[name] * costs[name] for name in MISSES) or 1)
-    parts = np.array(
-        [events[name] * cost * (exposed if name in MISSES else 1) for name, cost in costs.items()]
-    )
+    """Each event's part of the time. All that overlap are taken to do so by the same part."""
+    whole = {name: events[name] * cost for name, cost in costs.items()}
+    exposed = events[STALLS] / (sum(whole[name] for name in OVERLAPPING) or 1)
+    parts = np.array([ns * (exposed if name in OVERLAPPING else 1) for name, ns in whole.items()])
     return np.asarray(parts / parts.sum())
 
 

@@ -22,6 +22,7 @@ class Latencies(Struct, frozen=True, kw_only=True):
     loads: dict[int, float]  # one dependent load, by the bytes of the working set
     small_pages: float  # the last of those, without huge pages
     atomic: float
+    division: float
     mispredict: float
 
 
@@ -71,6 +72,7 @@ def first_guess(default: Profile, host: Latencies) -> Profile:
         "l3_misses": memory - l3,
         "page_walks": host.small_pages - memory,
         "atomics": host.atomic,
+        "divisions": host.division,
         "mispredicts": host.mispredict,
     }
     # Noise can make a difference vanish, and a fit cannot scale a price of nothing.

@@ -89,6 +89,17 @@ static void add_atomically(void)
 		__atomic_fetch_add(&counter, 1, __ATOMIC_SEQ_CST);
 }
 
+/* Each needs the one before. The quotient has 32 bits, since larger ones take longer. */
+static void divide(void)
+{
+	unsigned long value = 1, by = 1000003;
+
+	asm volatile("" : "+r"(by));
+	for (int i = 0; i < STEPS; i++)
+		value = (value | 1ul << 51) / by;
+	asm volatile("" : : "r"(value));
+}
+
 static void branch(void)
 {
 	for (int i = 0; i < STEPS; i++)
@@ -115,6 +126,7 @@ int main(int argc, char **argv)
 		printf("load %zu %.2f\n", bytes, load_ns(bytes, MADV_HUGEPAGE));
 	printf("small_pages %zu %.2f\n", largest, load_ns(largest, MADV_NOHUGEPAGE));
 	printf("atomic 0 %.2f\n", step_ns(add_atomically));
+	printf("division 0 %.2f\n", step_ns(divide));
 	printf("mispredict 0 %.2f\n", mispredict_ns());
 	return 0;
 }

@@ -40,7 +40,8 @@ class Calibration(Struct, frozen=True, kw_only=True):
         lines = [
             f"Caches: {', '.join([*sorted(sizes), f'l3 {l3 >> 20} MB as loads find it'])}",
             f"Measured ns: a load from memory {host.loads[max(host.loads)]:.0f}, "
-            f"an atomic {host.atomic:.1f}, a mispredicted branch {host.mispredict:.1f}",
+            f"an atomic {host.atomic:.1f}, a division {host.division:.1f}, "
+            f"a mispredicted branch {host.mispredict:.1f}",
             "",
             f"{'Not fitted to':<20}{f'{self.meter}, measured':>16}"
             f"{'default, modelled':>19}{'fitted, modelled':>18}",

@@ -14,7 +14,7 @@ from kbench.model import library
 from kbench.model.profile import Profile
 from kbench.system.files import digest, digest_files
 
-MODEL = 2
+MODEL = 3
 COUNTING = 1
 # Version 1 of kvm took the TSC's rate from the guest's own estimate, which could be far off.
 TIMED: dict[MeterName, int] = {"kvm": 2, "uml": 1}

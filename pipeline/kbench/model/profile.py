@@ -18,6 +18,7 @@ MISSES = (
     *("l1i_misses", "l1d_misses", "prefetches", "l2_misses", "l3_misses"),
     *("tlb_misses", "page_walks"),
 )
+OVERLAPPING = (*MISSES, "divisions")
 
 Entries = Annotated[int, Meta(ge=1, le=1 << 26)]
 Ways = Annotated[int, Meta(ge=1, le=256)]  # a miss searches them all
@@ -30,16 +31,18 @@ class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     queues: dict[str, Annotated[int, Meta(ge=1, le=4096)]] = {}
 
     def nanoseconds(self, events: Mapping[str, float]) -> float:
-        """Misses overlap. Where the events say how long they stalled the CPU, that counts."""
-        overlapping = MISSES if STALLS in events else ()
+        """Where the events say how long the OVERLAPPING ones stalled the CPU, that counts."""
+        overlapping = OVERLAPPING if STALLS in events else ()
         priced = (
-            cost * events[name] for name, cost in self.costs.items() if name not in overlapping
+            cost * events.get(name, 0)
+            for name, cost in self.costs.items()
+            if name not in overlapping
         )
         return sum(priced) + events.get(STALLS, 0)
 
 
 def load_profile(path: Path | None = None) -> Profile:
-    """A user's profile has the entries of the default one. Its queues may be left out."""
+    """A user's profile has the entries of the default one, but may lack queues and divisions."""
     default = msgspec.toml.decode(DEFAULT.read_bytes(), type=Profile)
     if path is None:
         return default
@@ -47,6 +50,7 @@ def load_profile(path: Path | None = None) -> Profile:
         profile = msgspec.convert(read_toml(path), Profile)
     except (UsageError, msgspec.DecodeError) as error:
         raise UsageError(f"{path} is not a CPU profile: {error}") from error
+    profile.costs.setdefault("divisions", profile.costs.get("slow_instructions", 0))
     profile = msgspec.structs.replace(profile, queues=default.queues | profile.queues)
     for table in "geometry", "costs", "queues":
         if odd := getattr(profile, table).keys() ^ getattr(default, table).keys():

@@ -6,6 +6,7 @@
  * Instructions start in order, each at its price. A miss delays only what needs its value, through
  * registers or memory. The clock stalls when the window of instructions or the store buffer is
  * full behind a miss, at a mispredicted branch that needs one, at a fence, and at the batch's end.
+ * A division counts as a short miss.
  */
 #include <string.h>
 
@@ -35,6 +36,7 @@ static struct buffered {
 } buffered[1u << FORWARD_BITS];
 
 static uint64_t registers[REGISTERS];	/* when each has its value */
+static uint64_t divider_free;
 static uint64_t batch_start;
 static uint32_t batches;
 
@@ -165,8 +167,20 @@ void core_start(const struct instruction *instruction)
 	}
 }
 
+/* The divider does one at a time, but is not held by one that waits for its operands. */
+static void divide(void)
+{
+	uint64_t price = count_event(DIVISIONS);
+
+	divider_free = later(divider_free, ledger.now) + price;
+	value_ready = later(value_ready + price, divider_free);
+	add_miss(&window, value_ready);
+}
+
 void core_finish(const struct instruction *instruction)
 {
+	if (instruction->kind == DIVISION)
+		divide();
 	if (window.end <= ledger.now)
 		return;
 	for (uint32_t set = instruction->operands.writes; set; set &= set - 1)

@@ -68,7 +68,7 @@ enum kind decode_kind(const uint8_t *code, size_t size)
 	case 0xeb:
 		return JUMP;
 	case 0xf6 ... 0xf7:	/* div, idiv */
-		return operation >= 6 ? SLOW : PLAIN;
+		return operation >= 6 ? DIVISION : PLAIN;
 	case 0xff:
 		return operation == 2 ? INDIRECT_CALL : operation == 4 ? INDIRECT_JUMP : PLAIN;
 	default:

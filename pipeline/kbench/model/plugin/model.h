@@ -14,6 +14,7 @@ enum event {
 	MISPREDICTS,
 	ATOMICS,
 	SLOW_INSTRUCTIONS,
+	DIVISIONS,
 	L1I_MISSES,
 	L1D_MISSES,
 	PREFETCHES,
@@ -21,7 +22,7 @@ enum event {
 	L3_MISSES,
 	TLB_MISSES,
 	PAGE_WALKS,
-	STALLS,		/* picoseconds spent waiting for misses */
+	STALLS,		/* picoseconds spent waiting for misses and divisions */
 	EVENTS
 };
 
@@ -62,7 +63,7 @@ void map_clear(struct map *map);
 
 /* decode.c */
 enum kind {
-	PLAIN, ATOMIC, SLOW, FENCE, REPEAT,
+	PLAIN, ATOMIC, SLOW, DIVISION, FENCE, REPEAT,
 	CONDITIONAL, JUMP, CALL, INDIRECT_JUMP, INDIRECT_CALL, RETURN
 };
 

@@ -38,6 +38,7 @@ const char *const event_names[EVENTS] = {
 	[MISPREDICTS] = "mispredicts",
 	[ATOMICS] = "atomics",
 	[SLOW_INSTRUCTIONS] = "slow_instructions",
+	[DIVISIONS] = "divisions",
 	[L1I_MISSES] = "l1i_misses",
 	[L1D_MISSES] = "l1d_misses",
 	[PREFETCHES] = "prefetches",
