@@ -63,6 +63,6 @@ class Calibration(Struct, frozen=True, kw_only=True):
                 return "The fitted profile does no better than the default, so none was written."
         return (
             f"Cannot tell: after {self.boots} boots the measured times are uncertain by "
-            f"{self.noise:.0%}, and {MOST_NOISE:.0%} is the limit. No profile was written.\n"
+            f"{self.noise:.1%}, and {MOST_NOISE:.0%} is the limit. No profile was written.\n"
             "Stop other work, see kbench doctor, or give more --boots, which adds to these."
         )
