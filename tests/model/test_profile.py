@@ -22,6 +22,12 @@ def test_a_profile_without_divisions_prices_them_as_slow_instructions(tmp_path):
     assert load_profile(mine).costs["divisions"] == 9
 
 
+def test_events_without_divisions_keep_their_price():
+    cpu = load_profile()
+    events = dict.fromkeys(cpu.costs.keys() - {"divisions"}, 0) | {"slow_instructions": 2}
+    assert cpu.nanoseconds(events) == 8
+
+
 def test_the_default_profile_keeps_its_series():
     assert model_version(load_profile()) == "a8d090ac96604b5682ab96cd"
 

@@ -14,11 +14,10 @@ from kbench.system.toml import read_toml
 DEFAULT = Path(__file__).with_name("zen4.toml")
 
 STALLS = "stall_ns"
-MISSES = (
+OVERLAPPING = (
     *("l1i_misses", "l1d_misses", "prefetches", "l2_misses", "l3_misses"),
-    *("tlb_misses", "page_walks"),
+    *("tlb_misses", "page_walks", "divisions"),
 )
-OVERLAPPING = (*MISSES, "divisions")
 
 Entries = Annotated[int, Meta(ge=1, le=1 << 26)]
 Ways = Annotated[int, Meta(ge=1, le=256)]  # a miss searches them all
