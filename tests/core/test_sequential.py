@@ -15,7 +15,9 @@ def run(seed, shift, noise=15.0, rule=DEFAULT, scenarios=1):
     pairs = []
     while True:
         pairs.append((rng.gauss(115, noise), rng.gauss(115 + shift, noise)))
-        threshold = rule.threshold(*(mad(side) for side in zip(*pairs, strict=True)))
+        threshold = max(
+            rule.threshold_ns, rule.mad_factor * max(map(mad, zip(*pairs, strict=True)))
+        )
         judgement = judge(pairs, rule, scenarios, threshold)
         if judgement.done:
             return judgement, len(pairs)

@@ -6,7 +6,7 @@ import kcidb_io
 import pytest
 
 from kbench.core.errors import UsageError
-from kbench.jobs.report import Request, report
+from kbench.jobs.report import ReportRequest, report
 from kbench.store.results import Store
 from tests.support.reports import AWKWARD, history, measurement, regression, sha, stored
 
@@ -24,7 +24,7 @@ def store(tmp_path_factory):
 @pytest.fixture
 def made(store, tmp_path):
     def made(format, **options):
-        report(store, Request(format=format, output=tmp_path / "new/out", **options))
+        report(store, ReportRequest(format=format, output=tmp_path / "new/out", **options))
         return (tmp_path / "new/out").read_bytes()
 
     return made
@@ -81,9 +81,9 @@ def test_markdown_is_of_the_latest_run_a_chosen_one_or_the_history(made):
 @pytest.mark.parametrize("format", ["markdown", "html", "json", "csv", "kcidb", "mail", "svg"])
 def test_an_empty_store_is_explained(tmp_path, format):
     with pytest.raises(UsageError, match="holds no results"):
-        report(Store(tmp_path / "none"), Request(format=format, output=tmp_path / "out"))
+        report(Store(tmp_path / "none"), ReportRequest(format=format, output=tmp_path / "out"))
 
 
 def test_an_output_that_cannot_be_written_is_explained(store, tmp_path):
     with pytest.raises(UsageError, match="Is a directory"):
-        report(store, Request(output=tmp_path))
+        report(store, ReportRequest(output=tmp_path))

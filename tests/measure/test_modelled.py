@@ -6,8 +6,8 @@ from statistics import median
 
 import pytest
 
+from kbench import catalog
 from kbench.core.errors import BootError, HostError, KvmError
-from kbench.core.scenarios import BUILT_IN
 from kbench.measure.meter import Trial
 from kbench.measure.meters import open_meter
 from kbench.measure.modelled import CountingMeter
@@ -20,7 +20,7 @@ from tests.support.lava import needs_lava_run
 
 pytestmark = pytest.mark.kernel
 
-SCENARIOS = {each.name: each for each in BUILT_IN}
+SCENARIOS = {each.name: each for each in catalog.listing().choose()}
 LOAD = make_load([SCENARIOS["ipv4-bgp"], SCENARIOS["ipv4-output"]], routes=2000, timed=10_000)
 
 

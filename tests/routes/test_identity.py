@@ -4,11 +4,11 @@ import sys
 import pytest
 from msgspec.structs import replace
 
+from kbench import catalog
 from kbench.core.errors import UsageError
-from kbench.core.scenarios import BUILT_IN
 from kbench.routes.identity import families, recipe
 
-BGP, HOST = BUILT_IN[:2]
+BGP, HOST = catalog.listing().choose()[:2]
 
 
 @pytest.fixture
@@ -43,10 +43,10 @@ def test_known_answers_need_no_numpy(file, tmp_path):
     assert families(file, tmp_path) == {4}
     script = """if True:
         import pathlib, sys
-        from kbench.core.scenarios import BUILT_IN
+        from kbench import catalog
         from kbench.routes.identity import families, recipe
         file = pathlib.Path(sys.argv[1])
-        print(families(file, file.parent), recipe(BUILT_IN[0], file, None), "numpy" in sys.modules)
+        print(families(file, file.parent), recipe(catalog.listing().choose()[0], file, None), "numpy" in sys.modules)
     """
     printed = subprocess.check_output([sys.executable, "-c", script, file], text=True)
     assert printed == f"{{4}} {recipe(BGP, file, None)} False\n"

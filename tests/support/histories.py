@@ -16,6 +16,7 @@ from types import SimpleNamespace
 
 from msgspec.structs import asdict, replace
 
+from kbench import catalog
 from kbench.bisection.tester import Build
 from kbench.build.inputs import Inputs
 from kbench.catalog.judged import judged_metrics
@@ -24,7 +25,6 @@ from kbench.core.errors import BootError, BuildError
 from kbench.core.figures import figure_of, read_figures
 from kbench.core.metrics import TIME
 from kbench.core.records import Commit, FunctionCost, Host, Reading, Round, Workload
-from kbench.core.scenarios import BUILT_IN
 from kbench.measure import comparison
 from kbench.measure.readings import BootResult
 from kbench.measure.targets import Target
@@ -148,7 +148,9 @@ class ToyTester:
 
     def __init__(self, repo_path, cache, *, noise=0.0, seed=0, scenarios=1, **settings):
         self.repo = Repository.open(str(repo_path), cache)
-        self.settings = Settings(cache=cache, scenarios=BUILT_IN[:scenarios], **settings)
+        self.settings = Settings(
+            cache=cache, scenarios=catalog.listing().choose()[:scenarios], **settings
+        )
         self.exact = not noise
         self.site = ""
         self.variations = () if noise else VARIATIONS

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
+from kbench import catalog
 from kbench.core.records import (
     Commit,
     FunctionCost,
@@ -15,12 +16,11 @@ from kbench.core.records import (
     Workload,
 )
 from kbench.core.runs import Check, Culprit, Patch, Run, ScenarioResult, SmallStep, Step
-from kbench.core.scenarios import BUILT_IN
 from kbench.store.results import Store
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
 AWKWARD = '=1+1 <script>alert(1)</script> | @name #12 `x` [a](b) "q" \\| :smile: \x1b[31m\u202e'
-SCENARIOS = {scenario.name: scenario for scenario in BUILT_IN}
+SCENARIOS = {scenario.name: scenario for scenario in catalog.listing().choose()}
 
 
 def sha(name):

@@ -13,8 +13,8 @@ from statistics import median
 import httpx
 import pytest
 
+from kbench import catalog
 from kbench.core.errors import BootError, HostError
-from kbench.core.scenarios import BUILT_IN
 from kbench.measure.meter import Trial
 from kbench.measure.meters import open_meter
 from kbench.runners.lava.runner import LavaRunner
@@ -65,7 +65,16 @@ def last_job(url):
 @pytest.mark.kernel
 def test_the_lab_gives_the_same_figures_and_shows_them(url, cache, kernel):
     settings = Settings(cache=cache, meter="model")
-    trials = [Trial(kernel, make_load([BUILT_IN[0], BUILT_IN[4]], routes=2000, timed=10_000))]
+    trials = [
+        Trial(
+            kernel,
+            make_load(
+                [catalog.listing().choose()[0], catalog.listing().choose()[4]],
+                routes=2000,
+                timed=10_000,
+            ),
+        )
+    ]
     remote = open_meter(replace(settings, runner="lava", lava_url=url)).read(trials)
     assert remote.trials == open_meter(settings).read(trials).trials
 
