@@ -46,7 +46,8 @@ def test_known_answers_need_no_numpy(file, tmp_path):
         from kbench import catalog
         from kbench.routes.identity import families, recipe
         file = pathlib.Path(sys.argv[1])
-        print(families(file, file.parent), recipe(catalog.listing().choose()[0], file, None), "numpy" in sys.modules)
+        first = catalog.listing().choose()[0]
+        print(families(file, file.parent), recipe(first, file, None), "numpy" in sys.modules)
     """
     printed = subprocess.check_output([sys.executable, "-c", script, file], text=True)
     assert printed == f"{{4}} {recipe(BGP, file, None)} False\n"
