@@ -62,5 +62,28 @@ def test_a_url_serves_a_tag_whose_name_is_not_utf8(toy, tmp_path):
     assert repo.describe(toy.base).label == "caf\\xe9"
 
 
-def test_credentials_are_dropped():
-    assert without_credentials("https://me:s3cret@example.invalid/a") == "https://example.invalid/a"
+@pytest.mark.parametrize(
+    ("text", "public"),
+    [
+        ("https://me:s3cret@example.invalid/a", "https://example.invalid/a"),
+        ("HTTPS://s3cret@example.invalid:8443/a", "HTTPS://example.invalid:8443/a"),
+        ("ssh://me:s3@c ret@example.invalid/a", "ssh://example.invalid/a"),
+        ("helper::ftp://me:s3 cret@example.invalid/a", "helper::ftp://example.invalid/a"),
+        ("https://me:s3/cret@example.invalid/a", "https://***/example.invalid/a"),
+        ("https://example.invalid/a?private_token=s3cret", "https://example.invalid/a"),
+        ("git://example.invalid/a#s3cret", "git://example.invalid/a"),
+        ("https://me:s3?cret@example.invalid/a", "https://***"),
+        ("https://example.invalid/a?token=s3@cret", "https://***"),
+        ("me:s3/cret@example.invalid:a", "***/example.invalid:a"),
+        ("s3cret@example.invalid:a?s3cret", "example.invalid:a"),
+        ("file:///home/me@work/a?s3cret", "file:///home/me@work/a"),
+        ("no 'http://s3cret@example.invalid/?s3'cret': 404", "no 'http://example.invalid/': 404"),
+    ],
+)
+def test_credentials_are_dropped(text, public):
+    assert without_credentials(text) == without_credentials(public) == public
+
+
+@pytest.mark.parametrize("text", ["/home/me@work/a#1?", "netconsole=@/,@10.0.0.2/", "a:b c@d:e"])
+def test_what_is_no_url_stays_whole(text):
+    assert without_credentials(text) == text

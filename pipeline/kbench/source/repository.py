@@ -41,6 +41,12 @@ _OVERRIDES = (
     "gc.auto=0",
     "maintenance.auto=false",
 )
+# A URL that is the whole text may hold spaces. One inside a text ends at the next.
+_URL = re.compile(
+    r"(?P<scheme>(?P<whole>^(?:\w+::)?[\w+.-]+)?://)(?P<rest>(?(whole).*|\S*?(?='?:?(?:\s|$))))",
+    re.S,
+)
+_SCP_LIKE = re.compile(r"(?!\S*://)[\w.+%-]+(?::\S*)?@[\w.\[\]-]+:\S*")  # user@host:path
 _DISTRUST = b"safe.directory"  # in what git says of another user's repository
 _IDENTITY = {
     f"GIT_{role}_{key}": value
@@ -70,11 +76,23 @@ def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
 
 
 def is_url(location: str) -> bool:
-    return bool(re.match(r"[\w+.-]+://|[^/:]+:", location)) and not Path(location).exists()
+    # Unlike Path.exists, this raises no error that quotes a URL with a long token.
+    return bool(re.match(r"[\w+.-]+://|[^/:]+:", location)) and not os.path.exists(location)  # noqa: PTH110
 
 
 def without_credentials(text: str) -> str:
-    return re.sub(r"(?<=https://)[^/\s]*@|(?<=http://)[^/\s]*@", "", text)
+    """A URL, or a text with URLs in it, less their user info, queries and fragments."""
+    if scp := _SCP_LIKE.fullmatch(text):
+        return _public_part(scp[0])
+    return _URL.sub(lambda url: url["scheme"] + _public_part(url["rest"]), text)
+
+
+def _public_part(address: str) -> str:
+    """A password may hold any character, so all that comes before the last `@` may be one."""
+    user, _, rest = ("", "", address) if address.startswith("/") else address.rpartition("@")
+    if re.search(r"[?#]", user):
+        return "***"  # the `@` may as well be in the query, and then the rest is secret too
+    return "***/" * ("/" in user) + re.split(r"[?#]", rest)[0]
 
 
 class Repository:
