@@ -1,9 +1,14 @@
-"""The cache folder's size, and eviction of what was used longest ago."""
+"""The cache folder's size, and eviction of what was used longest ago.
+
+The user may keep files in the same folder, so only what has one of kbench's own names is counted
+or removed.
+"""
 
 import os
 import re
-import shutil
 import stat
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from kbench.core.errors import HostError
@@ -13,6 +18,29 @@ from kbench.system.locks import lock
 
 CCACHE_SHARE = 0.25  # of the limit; ccache keeps to it by itself
 _PLAIN_PATH = re.compile(r"[\w/.+-]+", re.ASCII)
+
+_ID = "[0-9a-f]{24}"
+# The names that kbench gives to the entries of each part of the cache.
+_NAMES = {
+    "calibration": rf"results|{_ID}\.(json|toml)",
+    "ccache": rf"[0-9a-f]|tmp|lock|{_ID}\.(inputs|hiders)",  # where earlier releases kept it
+    "commits": _ID,
+    "demo": r"linux\.git|results",
+    "kbench-ccache": ".*",
+    "kernels": f"{_ID}-{_ID}",
+    "mailed": "[0-9a-f]{40}|[0-9a-f]{64}",
+    "modules": f"{_ID}-{_ID}",
+    "probes": rf"last-meter|[\w-]+-{_ID}",
+    "programs": f"{_ID}-.+",
+    "readings": rf"{_ID}|\.{_ID}\.\w+\.partial",
+    "repos": rf"{_ID}(\.git)?",
+    "routes": rf"{_ID}\.json",
+    "searches": rf"{_ID}\.json",
+    "sources": rf"{_ID}(\.partial)?",
+    "trees": rf"{_ID}(\.\d+|-untrusted)?",
+}
+# The files that mark a kernel, a module or a work tree as whole.
+_MARKERS = ("entry.json", "index", "record.json", "progress")
 
 
 def trees_folder(cache: Path) -> Path:
@@ -28,18 +56,32 @@ def trees_folder(cache: Path) -> Path:
     return home / digest(str(trees))
 
 
-def _size(path: Path) -> int:
-    return int((process.run(["du", "-sB1", "--", path]).stdout.split() or [b"0"])[0])
+def _entries(cache: Path, part: str) -> list[Path]:
+    """What kbench has made in one part of the cache. It makes no links there."""
+    folder = trees_folder(cache) if part == "trees" else cache / part
+    if part.endswith("ccache") and folder.is_symlink():  # to a cache that others use too
+        return []
+    paths = [
+        path
+        for path in folder.glob("*")
+        if re.fullmatch(_NAMES[part], path.name) and not path.is_symlink()
+    ]
+    # The user's own ccache looks the same, but for kbench's notes.
+    if part == "ccache" and not any(path.suffix == ".inputs" for path in paths):
+        return []
+    return paths
 
 
-def _children(folder: Path) -> list[Path]:
-    return [path for path in folder.glob("*") if path.is_dir()]
+def _size(paths: Iterable[Path]) -> int:
+    names = b"".join(os.fsencode(path) + b"\0" for path in paths)
+    listing = process.run(["du", "-scB1", "--files0-from=-"], data=names).stdout
+    return int(listing.split()[-2]) if listing else 0
 
 
 def sizes(cache: Path) -> dict[str, int]:
     """Bytes on disk, for each part of the cache."""
-    parts = {path.name: path for path in _children(cache)} | {"trees": trees_folder(cache)}
-    return {name: _size(path) for name, path in sorted(parts.items())}
+    parts = [part for part in _NAMES if part == "trees" or (cache / part).is_dir()]
+    return {part: _size(_entries(cache, part)) for part in parts}
 
 
 def _evict(folder: Path) -> int:
@@ -47,14 +89,27 @@ def _evict(folder: Path) -> int:
     tree_lock = folder.with_suffix(".lock")
     try:
         with lock(tree_lock if tree_lock.exists() else folder, wait=False):
-            size = _size(folder)
-            # First what marks it as whole, in case this is interrupted.
-            for marker in ("entry.json", "index", "linux/.kbench-version", "progress"):
-                (folder / marker).unlink(missing_ok=True)
+            size = _size([folder])
+            for marker in _MARKERS:  # first, in case this is interrupted
+                with suppress(FileNotFoundError, IsADirectoryError):
+                    (folder / marker).unlink()
             process.remove_tree(folder)
             return size
     except (FileNotFoundError, BlockingIOError):
         return 0
+
+
+def _empty(cache: Path, part: str) -> int:
+    """Remove what kbench has made in a part that has no locks, and return the bytes freed."""
+    paths = _entries(cache, part)
+    size = _size(paths)
+    # The notes go last, since they show whose the rest is.
+    for path in sorted(paths, key=lambda path: path.suffix == ".inputs"):
+        if path.is_dir():
+            process.remove_tree(path)
+        else:
+            path.unlink(missing_ok=True)
+    return size
 
 
 def _last_use(folder: Path) -> float:
@@ -65,18 +120,20 @@ def _last_use(folder: Path) -> float:
 
 
 def _evictable(cache: Path) -> list[Path]:
-    parts = trees_folder(cache), cache / "kernels", cache / "modules"
-    return sorted((folder for part in parts for folder in _children(part)), key=_last_use)
+    paths = (path for part in ("trees", "kernels", "modules") for path in _entries(cache, part))
+    return sorted(filter(Path.is_dir, paths), key=_last_use)
 
 
 def trim(cache: Path, limit_gb: float) -> None:
     """Evict work trees and builds down to the limit. What is in use stays, and so do clones."""
     folders = _evictable(cache)
     # Measuring takes a second, so it is skipped while a generous guess is within the limit.
-    trees = len(_children(trees_folder(cache)))
+    trees = len(_entries(cache, "trees"))
     if trees * 3.0 + len(folders) * 0.05 < limit_gb * (1 - CCACHE_SHARE) / 2:
         return
     excess = sum(sizes(cache).values()) - limit_gb * 1e9
+    if excess > 0 and (cache / "kbench-ccache").exists():  # no build reads the old one any more
+        excess -= _empty(cache, "ccache")
     for folder in folders:
         if excess <= 0:
             break
@@ -87,7 +144,6 @@ def clean(cache: Path) -> int:
     """Remove all builds that no running kbench uses, and return the bytes freed."""
     freed = sum(map(_evict, _evictable(cache)))
     if not _evictable(cache):
-        for name in ("ccache", "commits", "readings"):
-            freed += _size(cache / name)
-            shutil.rmtree(cache / name, ignore_errors=True)
+        parts = "kbench-ccache", "ccache", "commits", "readings"
+        freed += sum(_empty(cache, part) for part in parts)
     return freed

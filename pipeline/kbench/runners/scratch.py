@@ -1,5 +1,6 @@
 """Folders for the files of a boot, which do not pile up when kbench is killed."""
 
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -8,16 +9,20 @@ from pathlib import Path
 
 from kbench.system.locks import lock
 
+_OWN_FILE = re.compile(r"\.?initramfs-\d+(\.\w+\.partial)?")
+
 
 @contextmanager
 def scratch_folder(parent: Path) -> Iterator[Path]:
-    """A new folder, locked while in use. Its unlocked siblings are leftovers, and are removed."""
+    """A new folder, locked while in use. Leftovers of earlier boots beside it are removed."""
     parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         with lock(parent):
-            for other in parent.glob("boot-*"):
+            for other in parent.glob("boot-????????"):
                 with suppress(OSError), lock(other, wait=False):
-                    shutil.rmtree(other)
+                    # The user may keep folders here too.
+                    if all(_OWN_FILE.fullmatch(each.name) for each in other.iterdir()):
+                        shutil.rmtree(other)
             folder = Path(tempfile.mkdtemp(prefix="boot-", dir=parent))
             stack.enter_context(lock(folder))
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
