@@ -17,6 +17,7 @@ class _Kernel(Struct, frozen=True, gc=False):
     compiler: str
     requested_config: str
     config_hash: str
+    toolchain: str = ""
     headers: str = ""
     forced: tuple[str, ...] = ()
     lost: tuple[str, ...] = ()

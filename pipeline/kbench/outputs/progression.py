@@ -12,7 +12,7 @@ from kbench.catalog.judged import time_metric
 from kbench.core.differences import as_judged, judge_figures
 from kbench.core.figures import Figure, figures
 from kbench.core.metrics import TIME, Metric, key
-from kbench.core.records import MeterName
+from kbench.core.records import SERIES_TRAITS, MeterName
 from kbench.core.releases import preference, release_key
 from kbench.core.rule import Direction, Rule
 from kbench.core.runs import Culprit, Run
@@ -31,6 +31,7 @@ _TRAITS: tuple[Callable[[Result], str], ...] = (
     lambda r: r.append,
     lambda r: r.kernel.compiler,
     lambda r: "precompiled headers" * (r.kernel.headers == "precompiled"),
+    lambda r: r.series[SERIES_TRAITS.index("compiler")],  # with the rest of the toolchain
     lambda r: "" if r.meter == "model" else f"host {r.host.id[:6]}",
     lambda r: f"config {r.kernel.requested_config[:6]}",
     lambda r: f"meter {r.meter_version[:16]}",
