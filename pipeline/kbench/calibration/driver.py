@@ -24,7 +24,7 @@ from kbench.measure.targets import Target
 from kbench.model.profile import Profile, load_profile, render_profile
 from kbench.runners.probe import kvm_problem
 from kbench.system import progress
-from kbench.system.files import digest, write_atomic
+from kbench.system.files import digest, write_atomic, write_output
 from kbench.system.locks import locked
 from kbench.system.settings import Settings
 
@@ -82,7 +82,7 @@ def _calibrate(settings: Settings, meter: MeterName, revision: str, output: Path
                 f"# By kbench calibrate under {meter}. Its error on other workloads was "
                 f"{found.fitted_error:.0%}, and the default's {found.default_error:.0%}.\n"
             )
-            write_atomic(output, note + render_profile(fitted))
+            write_output(output, note + render_profile(fitted))
         if found.verdict == "inconclusive":
             structs.replace(timings, too_noisy=len(timings.boots)).save(path)
         else:

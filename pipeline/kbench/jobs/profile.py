@@ -13,6 +13,7 @@ from kbench.measure.targets import Target
 from kbench.outputs import callgrind, flame_graph
 from kbench.profiling import driver
 from kbench.profiling.recording import require_plugin
+from kbench.system.files import write_output
 
 
 def profile(
@@ -47,11 +48,11 @@ def profile(
     bench.store.add_run(run)
     title = f"{scenario.name} on {bench.resolver.name(head)}"
     if callgrind_file:
-        callgrind_file.write_text(callgrind.render(found.stacks["head"], title), "utf-8")
+        write_output(callgrind_file, callgrind.render(found.stacks["head"], title))
     if flame_graph_file:
         title += f", against {bench.resolver.name(base)}" if base else ""
         graph = flame_graph.render(found.stacks["head"], found.stacks.get("base"), title)
-        flame_graph_file.write_text(graph, "utf-8")
+        write_output(flame_graph_file, graph)
     return run
 
 

@@ -28,6 +28,7 @@ from kbench.outputs import (
 from kbench.outputs.points import Point
 from kbench.store.results import Store
 from kbench.system import progress
+from kbench.system.files import write_output
 from kbench.system.settings import RuleSettings
 
 _RUN_FORMATS = ("markdown", "json", "kcidb", "commit", "ktap", "mail")
@@ -156,8 +157,7 @@ def _site(store: Store, request: ReportRequest) -> None:
 def _write(content: str | bytes, output: Path | None) -> None:
     data = content.encode() if isinstance(content, str) else content
     if output is not None and str(output) != "-":
-        output.parent.mkdir(parents=True, exist_ok=True)
-        output.write_bytes(data)
+        write_output(output, data)
     elif isinstance(content, bytes) and sys.stdout.isatty():
         raise UsageError("a PNG is not for the terminal: give --output FILE")
     else:

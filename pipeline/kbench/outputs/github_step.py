@@ -7,6 +7,7 @@ from pathlib import Path
 from kbench.core.runs import Run
 from kbench.outputs import markdown
 from kbench.outputs.points import Result
+from kbench.system.files import write_output
 
 _SUMMARY_LIMIT = 1 << 20
 
@@ -15,13 +16,13 @@ def add_summary(runs: Sequence[Run], history: Sequence[Result]) -> None:
     """GitHub drops a whole summary that is too long, so the runs share what room is left."""
     if not (runs and (path := os.environ.get("GITHUB_STEP_SUMMARY"))):
         return
-    with Path(path).open("ab") as file:
-        room = (_SUMMARY_LIMIT - file.tell()) // len(runs) - 1
-        for run in runs if room > 0 else ():
-            file.write(b"\n" + markdown.render(run, history, room).encode())
+    summary = Path(path)
+    used = summary.stat().st_size if summary.exists() else 0
+    if (room := (_SUMMARY_LIMIT - used) // len(runs) - 1) > 0:
+        text = "".join(f"\n{markdown.render(run, history, room)}" for run in runs)
+        write_output(summary, text, append=True)
 
 
 def set_output(name: str, value: bool) -> None:
     if path := os.environ.get("GITHUB_OUTPUT"):
-        with Path(path).open("a") as file:
-            file.write(f"{name}={str(value).lower()}\n")
+        write_output(Path(path), f"{name}={str(value).lower()}\n", append=True)
