@@ -60,9 +60,10 @@ def test_a_scenario_given_twice_is_repeated_once(cli):
         (None, "too large"),
         ("kernel,median_ns\na," + "9" * 3_000_000 + "\nb,1\n", "bad CSV"),
         ("," * 3_000_000 + "\n", "series.csv"),
-        ("kernel,af,median\n" + "a,4,30\na,6,300\n" * 10_000, "column 'af'"),
+        ("kernel,af,median_ns\n" + "a,4,30\na,6,300\n" * 10_000, "column 'af'"),
+        ("kernel,median_ns\n" + "a,1\n" * 3_000_000, "too many rows"),
     ],
-    ids=["endless", "long cell", "wide", "mixed rows"],
+    ids=["endless", "long cell", "wide", "mixed rows", "many rows"],
 )
 def test_a_monstrous_series_is_refused_within_caps(tmp_path, text, cause):
     with (tmp_path / "series.csv").open("w") as file:

@@ -22,10 +22,10 @@ lab,v6,3.11,1040.5,20
 CHANGES = [("v4", "3.10", "3.11", "regression", 5.1), ("v6", "3.10", "3.11", "improvement", -30)]
 
 
-def run(tmp_path, content, rule=None):
+def run(tmp_path, content, rule=None, **options):
     path = tmp_path / "series.csv"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return detect(path, rule or Rule())
+    return detect(path, rule or Rule(), **options)
 
 
 def brief(detection):
@@ -36,7 +36,7 @@ def each_row(change):
     return "".join(",".join(change(line.split(","))) + "\n" for line in CSV.splitlines())
 
 
-GERMAN = CSV.replace(",", ";").replace(".", ",")
+GERMAN = re.sub(r"(?<!v[46];3)\.", ",", CSV.replace(",", ";"))
 SPELLINGS = {
     "plain": CSV,
     "excel": ("\ufeff" + CSV + ",,,,\n").replace("\n", "\r\n"),
@@ -50,6 +50,7 @@ SPELLINGS = {
     "title": "Lookups, by kernel,,,\n\n" + CSV + "# the end\n",
     "worded header": CSV.replace("median_ns,mad_ns", "Median (ns),MAD [ns]"),
     "other order and columns": each_row(lambda row: ["note", *row[::-1]]),
+    "joined files": CSV.replace("lab,v4,3.11", CSV.partition("\n")[0] + "\nlab,v4,3.11"),
     "no series": each_row(lambda row: row[1:]),
     "merged labels": CSV.replace("\nlab", "\n").replace("\n,", "\nlab,", 1),
     "units and exponents": CSV.replace("20.1", "20.1 ns").replace("1070.5", "1.0705E+03"),
@@ -71,16 +72,16 @@ def test_the_rule_can_be_tuned(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CSV.replace("20.1", "fast"), "line 4: median_ns 'fast' is not a number"),
-        (CSV.replace("20.1", "1e999"), "line 4: median_ns '1e999' is not a number"),
-        (CSV.replace(",80", ",-80"), "line 3: mad_ns '-80' is not a number"),
+        (CSV.replace("20.1", "fast"), "line 4: the median 'fast' is not a time"),
+        (CSV.replace("20.1", "1e999"), "line 4: the median '1e999' is not a time"),
+        (CSV.replace(",80", ",-80"), "line 3: the mad '-80' is not a time"),
         (CSV.replace("25.2", "25,2"), "line 6 has 6 cells and the header 5"),
-        (CSV.replace("25.2", '"25,2"'), "line 6: median_ns '25,2' lacks the other rows' decimal"),
+        (CSV.replace("25.2", '"25,2"'), "'25,2' is not a time of 0 or more, with the decimal"),
         (CSV.replace("3.11", ""), "line 6: the kernel is missing"),
         (CSV.replace("25.2", '"25.2'), "bad CSV"),
         (CSV.replace("median_ns", "mean"), "no column named median_ns"),
-        (CSV.replace("mad_ns", "median"), "two columns are named median_ns"),
-        ("kernel;median_ns\na;1.234\nb;987\n", "line 2: median_ns '1.234' may be 1.234 or 1234"),
+        (CSV.replace("mad_ns", "median"), "two columns are named median"),
+        ("kernel;median_ns\na;1.234\nb;987\n", "line 2: '1.234' is ambiguous"),
         ("kernel,median_ns\na,1\n", "nothing to compare"),
         (b"PK\x03\x04", "a workbook"),
     ],
@@ -132,23 +133,19 @@ def table(text):
     ("content", "base", "head", "threshold"),
     [
         ("kernel,median,unit / a,0.31,us / b,0.75,us", 310, 750, 5),
-        ("kernel,median_ns,Units / a,940,ns / b,1.001,µs", 940, 1001, 5),
-        ("kernel,median_ns,mad_ns,unit / a,1,0.02,usec / b,2,,usec", 1000, 2000, 20),
+        ("kernel,median,Units / a,940,ns / b,1.001,µs", 940, 1001, 5),
+        ("kernel,median,mad,unit / a,1,0.02,usec / b,2,,usec", 1000, 2000, 20),
         ("kernel,median,mad_ns,unit / a,1,20,microseconds / b,2,,us/op", 1000, 2000, 20),
         ("kernel,Median (μs),MAD / a,0.1,0.02 / b,0.2,0", 100, 200, 20),
         ("kernel,median_ms,mad [us] / a,0.0001,0.02 / b,2e-4,0", 100, 200, 20),
         ("kernel,median in seconds / a,1e-7 / b,2E-07", 100, 200, 5),
-        ("kernel,median_us,median_ns / a,9,100 / b,9,200", 100, 200, 5),
         ("kernel,median,mad / a,900 ns,20 / b,1.5us,0.03", 900, 1500, 30),
-        ("kernel,median_ns,mad_ns / a,900,20 / b,1.5 US,30", 900, 1500, 30),
-        ("kernel,median / a,900 / b,950 ns", 900, 950, 5),
         ("kernel;median / a;900 ns / b;1,5 µs", 900, 1500, 5),
-        ("kernel,median_ns / a,900 / median_us,kernel / 1.5,b", 900, 1500, 5),
-        ("kernel,median_ns,unit / a,10,rack 3 / b,20,rack 3", 10, 20, 5),
-        ("kernel,median_ns,median_bytes,memory / a,10,9 kB,x / b,20,1,y", 10, 20, 5),
-        ("kernel\tmedian_ns / a\t118.204 / b\t140.750", 118.204, 140.75, 5),
-        ("kernel;median_ns / a;118,204 / b;140", 118.204, 140, 5),
-        ("kernel\tmedian_us / a\t1.204 / b\t1.750", 1204, 1750, 5),
+        ("kernel\tmedian_us / a\t1.204 / b\t1.75", 1204, 1750, 5),
+        ("kernel,median_us / a,1.204 / b,1.750", 1204, 1750, 5),
+        ("kernel,median,unit / a,40,nanoseconds (ns) / b,70,nanoseconds (ns)", 40, 70, 5),
+        ("kernel,Median microseconds [µs] / a,1 / b,2", 1000, 2000, 5),
+        ("kernel,median_ns,Std dev (ns),date,host / a,10,1,May,x / b,20,2,June,x", 10, 20, 5),
     ],
 )
 def test_units_and_decimals(tmp_path, content, base, head, threshold):
@@ -163,18 +160,19 @@ def test_units_and_decimals(tmp_path, content, base, head, threshold):
         ("kernel,median_ns,unit / a,1,Mpps / b,2,Mpps", "line 2: the unit 'Mpps' is not"),
         ("kernel,median_ns,unit / a,1,lookups/s / b,2,lookups/s", "the unit 'lookups/s' is not"),
         ("kernel,median,unit / a,1,jiffies / b,2,jiffies", "the unit 'jiffies' is not"),
-        ("kernel,median / a,1 cycles / b,2 cycles", "'1 cycles' is not a number of"),
-        ("kernel,median / a,1e308 s / b,2 s", "'1e308 s' is not a number of"),
-        ("kernel,median,unit / a,1 us,ns / b,2,ns", "'1 us', but the row's unit is ns"),
-        ("kernel,median_ns,unit / a,1,us / b,2,", "line 3: '2' has no unit"),
-        ("kernel,median / a,980 / b,1.2 us", "line 2: '980' has no unit"),
+        ("kernel,median,unit / a,1,ns (us) / b,2,ns", "the unit 'ns (us)' is not"),
+        ("kernel,median,unit / a,1,/s / b,2,/s", "the unit '/s' is not"),
+        ("kernel,Median (/s) / a,1 / b,2", "no column named median_ns"),
+        ("kernel,median / a,1 cycles / b,2 cycles", "'1 cycles' is not a time"),
+        ("kernel,median / a,1e308 s / b,2 s", "'1e308 s' is not a time"),
+        ("kernel,median,unit / a,1 us,ns / b,2,ns", "line 2: a figure is said to be in ns and in"),
+        ("kernel,median_ns,unit / a,1,us / b,2,us", "said to be in ns and in us"),
+        ("kernel,median,unit / a,1,us / b,2,", "line 3: the median '2' has no unit"),
+        ("kernel,median / a,980 / b,1.2 us", "line 2: the median '980' has no unit"),
         ("kernel,medians / a,1 / b,2", "no column named median_ns"),
-        ("kernel\tmedian_ns / a\t1.204 / b\t1.750", "may be 1.204 or 1204"),
-        ("kernel;median_ns / a;118.204 / b;140.750", "may be 118.204 or 118204"),
-        ("kernel,day,af,median / a,1,4,30 / a,2,6,300 / b,3,4,30 / b,4,6,300", "column 'af'"),
-        ("kernel,af,median / 6.1,4,30 / 6.2,4,30 / 6.1,6,300 / 6.2,6,300", "column 'af'"),
-        ("kernel,median / a,30 / a,300", "lines 2 and 3 give 'a' 30 and 300 ns"),
-        ("kernel,host,median / a,x,30 / b,y,300", "nothing to compare"),
+        ("kernel,median_ns / a,900 / kernel,median_us / b,1.5", "'median_us' is not a time"),
+        ("kernel,median_ns / a,30 / a,300", "lines 2 and 3 give 'a' 30 and 300 ns"),
+        ("kernel,median_ns / 3.1,30 / 3.9,30 / 3.1,50", "saves 3.10 as 3.1"),
     ],
 )
 def test_doubts_are_refused(tmp_path, content, message):
@@ -182,49 +180,80 @@ def test_doubts_are_refused(tmp_path, content, message):
         run(tmp_path, table(content))
 
 
+RIGS = "Test Bed,kernel,median_ns / slow,a,90 / quick,b,40 / slow,c,90 / quick,d,40"
+
+
 @pytest.mark.parametrize(
-    ("column", "one", "other"),
+    ("content", "cause", "option", "deltas"),
     [
-        ("Host", "1", "2"),
-        ("CPU", "Zen 4", "Xeon"),
-        ("benchmark", "v4", "v6"),
-        ("unit", "modelled ns", "ns"),
+        ("kernel,median,stddev / a,0.01,0.001 / b,0.03,0.002", "no unit", "--unit=s", [2e7]),
+        ("kernel\tmedian_ns / a\t11,000 / b\t14,500", "ambiguous", "--decimal-mark=.", [3500]),
+        ("kernel\tmedian_ns / a\t11,000 / b\t14,500", "ambiguous", "--decimal-mark=,", []),
+        ("kernel;median_ns / a;118.204 / b;140.204", "ambiguous", "--decimal-mark=.", [22]),
+        ('kernel,median_ns / a,"1,200" / b,990', "ambiguous", "--decimal-mark=.", [-210]),
+        (RIGS, "'test_bed'", "--series-by=Test Bed", []),
+        (RIGS, "'test_bed'", "--ignore-column=test_bed", [-50, 50, -50]),
+        ("kernel,af,median_ns / a,4,30 / a,6,90 / b,4,30 / b,6,99", "'af'", "--series-by=af", [9]),
+        ("series,kernel,cc,median_ns / s,a,12,30 / s,b,13,50", "'cc'", "--ignore-column=cc", [20]),
+        ("kernel,median_ns,unit / a,10,rack / b,20,rack", "'rack'", "--ignore-column=unit", [10]),
+        ("kernel,median_s,median_ns / a,9,1 / b,9,8", "two", "--ignore-column=median_s", [7]),
     ],
 )
-def test_rows_of_different_kinds_are_not_compared(tmp_path, column, one, other):
+def test_a_refusal_names_the_option_that_settles_it(
+    tmp_path, capsys, content, cause, option, deltas
+):
+    path = tmp_path / "series.csv"
+    path.write_text(table(content))
+    assert invoke(["detect", str(path)]) == 2
+    error = capsys.readouterr().err
+    assert cause in error and option.partition("=")[0] in error
+    assert invoke(["detect", str(path), option, "--json"]) == any(each > 0 for each in deltas)
+    assert [each["delta_ns"] for each in json.loads(capsys.readouterr().out)["changes"]] == deltas
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        (RIGS, {"series_by": ["host"]}, "--series-by: no column is named host"),
+        (RIGS, {"ignored": ["host"]}, "--ignore-column: no column is named host"),
+        (RIGS, {"ignored": ["kernel"]}, "the kernel is missing"),
+        (RIGS, {"unit": "us"}, "said to be in ns and in us"),
+        (RIGS.replace("slow,c", ",c"), {"series_by": ["test bed"]}, "line 4: test_bed is empty"),
+        ("kernel,host,median_ns / a,x,3 / b,y,30", {"series_by": ["host"]}, "nothing to compare"),
+        ("kernel,median_ns / a,1.5 / b,9", {"decimal_mark": ","}, "'1.5' is not a time"),
+    ],
+)
+def test_an_option_that_does_not_fit_the_file_is_refused(tmp_path, content, options, message):
+    with pytest.raises(UsageError, match=re.escape(message)):
+        run(tmp_path, table(content), **options)
+
+
+@pytest.mark.parametrize(
+    ("column", "one", "other", "by"),
+    [("Host", "1", "2", ["host"]), ("unit", "modelled ns", "ns", [])],
+)
+def test_rows_of_different_kinds_are_not_compared(tmp_path, column, one, other, by):
     rows = f"a,{one},30 / a,{other},300 / b,{one},31 / c,{other},320"
-    found = run(tmp_path, table(f"kernel,{column},median / {rows}"))
+    found = run(tmp_path, table(f"kernel,{column},median_ns / {rows}"), series_by=by)
     assert (brief(found), found.comparisons) == ([("", "a", "c", "regression", 20)], 2)
     assert found.changes[0].labels == {column.lower(): other}
     assert render(found).startswith(other)
 
 
-@pytest.mark.parametrize(
-    "content",
-    [
-        "kernel,cpu,compiler,median / a,3,gcc 12,30 / b,5,gcc 13,50",
-        "kernel,host,median / a,rig.lab,30 / b,RIG.lab.,50",
-        "kernel,host,median / a,merged,30 / b,,50",
-        "kernel,host,unit,median / a,x,modelled ns,30 / b,y,modelled ns,50",
-        "kernel,median / a,31 / a,30 / b,50",
-        "kernel,median / 3.1,30 / 3.9,30 / 3.1,50 / 3.11,50",
-    ],
-)
-def test_rows_of_one_kind_stay_one_series(tmp_path, capsys, content):
-    assert [change.delta_ns for change in run(tmp_path, table(content)).changes] == [20]
-    assert capsys.readouterr().err == ""
+def test_a_kernel_may_be_listed_twice_if_its_figures_agree(tmp_path):
+    [change] = run(tmp_path, table("kernel,median_ns / a,31 / a,30 / b,50")).changes
+    assert change.delta_ns == 20
 
 
 @pytest.mark.parametrize(
     ("rows", "note"),
     [
-        ("rig,a,30,x / rig,b,30,x / rgi,c,90,x", "line 4: 'rgi' has one row"),
-        ("rig,a,30,x / rig,b,30,x / RIG,c,90,x / RIG,d,90,x", "'RIG' is not compared with 'rig'"),
-        ("rig,a,30,x / rig,a,34,y / rig,b,38,x / rig,b,42,y", "the column 'af' tells them apart"),
+        ("rig,a,30 / rig,b,30 / rgi,c,90", "line 4: 'rgi' has one row"),
+        ("rig,a,30 / rig,b,30 / RIG,c,90 / RIG,d,90", "'RIG' is not compared with 'rig'"),
     ],
 )
 def test_a_step_is_not_dropped_in_silence(tmp_path, capsys, rows, note):
-    assert not run(tmp_path, table(f"series,kernel,median,af / {rows}")).changes
+    assert not run(tmp_path, table(f"series,kernel,median_ns / {rows}")).changes
     assert note in capsys.readouterr().err
 
 
@@ -251,7 +280,7 @@ def test_kbenchs_own_export_gives_the_steps_of_the_history(cli, toy, tmp_path, m
     if tagged:  # as it was exported before it had the column in_history
         with (tmp_path / "all.csv").open("w") as file:
             csv.writer(file).writerows(row[: rows[0].index("in_history")] for row in rows)
-        assert steps() == [("v1.0", "v1.1", 30), ("v1.1", "v1.2", 30)]
+        assert "export it again" in cli("detect", "all.csv").error
 
 
 def test_the_control_suite_has_its_own_floor(tmp_path):

@@ -32,12 +32,48 @@ def routes(settings: Settings, file: Path) -> None:
 
 @click.command()
 @click.argument("file", type=FILE)
+@click.option(
+    "--unit",
+    type=click.Choice(["ps", "ns", "us", "ms", "s"]),
+    help="The unit of the figures, where the file gives none.",
+)
+@click.option(
+    "--decimal-mark",
+    type=click.Choice([".", ","]),
+    help="Settles whether 1,234 is about one or about a thousand.",
+)
+@click.option(
+    "--series-by",
+    metavar="COLUMN",
+    multiple=True,
+    help="Compare only rows that agree in this column, such as the host. Repeatable.",
+)
+@click.option(
+    "--ignore-column",
+    metavar="COLUMN",
+    multiple=True,
+    help="Read the file as if it lacked this column. Repeatable.",
+)
 @with_settings("rule")
-def detect(settings: Settings, file: Path) -> int:
+def detect(
+    settings: Settings,
+    file: Path,
+    unit: str | None,
+    decimal_mark: str | None,
+    series_by: tuple[str, ...],
+    ignore_column: tuple[str, ...],
+) -> int:
     """Apply the rule to a series of figures in a CSV file."""
     from kbench.jobs.detect import detect, render
 
-    found = detect(file, settings.rule)
+    found = detect(
+        file,
+        settings.rule,
+        unit=unit,
+        decimal_mark=decimal_mark,
+        series_by=series_by,
+        ignored=ignore_column,
+    )
     print_result(settings, found, render(found))
     return found.exit_code
 

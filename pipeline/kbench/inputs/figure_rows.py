@@ -3,106 +3,115 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 
-from kbench.inputs.quantities import Unit, time_unit
+from kbench.inputs.quantities import time_unit
 from kbench.system import delimited
+from kbench.system.text import decode
 
-FIGURES = ("median_ns", "mad_ns")
-
+_MAX_BYTES = 64 << 20
+_MOST_ROWS = 200_000
+_MOST_CELLS = 5_000_000
 _TITLE_LINES = 50
-_REQUIRED = ("kernel", "median_ns")
-_NAMES = {name: name for name in ("series", "scenario", "kernel")}
-_NAMES |= {"medianns": "median_ns", "median": "median_ns", "madns": "mad_ns", "mad": "mad_ns"}
-_FIGURE_IN_UNIT = re.compile(r"\W*(median|mad)(?!s\W*$)(.+)", re.I | re.S)
+_FIGURE = re.compile(r"\W*(median|mad)(?!s\W*$)(.*)", re.S)
 
 
 class BadInput(Exception):
-    """The reader adds the file's name."""
+    """The caller adds the file's name."""
 
 
 @dataclass(frozen=True)
-class Header:
-    names: tuple[str, ...]  # of all columns
-    units: dict[str, Unit]  # of the figures whose header has one
+class Table:
+    delimiter: str
+    columns: list[str]
+    units: dict[str, str]  # of the median and the MAD, where the header gives them
+    rows: dict[int, dict[str, str]]  # the cells by column, for each line's number
 
 
-@dataclass(frozen=True)
-class Row:
-    line: int
-    cells: dict[str, str]
-    header: Header
+def column(cell: str) -> str:
+    """The name of a column, whatever its case and punctuation."""
+    return "_".join(re.findall(r"[^\W_]+|%", cell.lower()))
 
 
-def read_rows(text: str) -> tuple[str, list[Row]]:
-    """The delimiter, and the rows that are neither empty nor comments."""
-    lines = io.StringIO(text, newline=None)
-    start, delimiter, header = _first_header(lines)
-    rows = []
-    line = start
+def read_table(path: Path, ignored: Collection[str]) -> Table:
+    """Titles above the header, empty rows, comments and repeats of the header are left out."""
+    lines = io.StringIO(_text(path), newline=None)
+    start, delimiter, header = _find_header(lines)
+    names = [column(cell) or str(place) for place, cell in enumerate(header, 1)]
+    if unknown := [name for name in ignored if name not in names]:
+        raise BadInput(f"--ignore-column: no column is named {unknown[0]}")
+    places: dict[str, int] = {}
+    units: dict[str, str] = {}
+    for place, name in enumerate(names):
+        if name in ignored:
+            continue
+        key, unit = _figure(header[place]) or (name, None)
+        if places.setdefault(key, place) != place:
+            raise BadInput(
+                f"line {start}: two columns are named {key[:40]}; rename one, or give "
+                "--ignore-column"
+            )
+        units |= {key: unit} if unit else {}
 
-    def counted() -> Iterator[str]:
-        nonlocal line
-        for each in lines:
-            line += 1
-            yield each
-
+    rows: dict[int, dict[str, str]] = {}
+    most = min(_MOST_ROWS, _MOST_CELLS // len(header))
+    reader = delimited.rows(lines, delimiter)
     try:
-        for cells in delimited.rows(counted(), delimiter):
+        for cells in reader:
+            line = start + reader.line_num
             if not "".join(cells).strip() or delimited.HASH_COMMENT.match(cells[0]):
                 continue
-            # Files that were joined may differ in their columns and units.
-            if "kernel" in "".join(cells).lower() and (again := _header(cells, line)):
-                header = again
-                continue
-            if "".join(cells[len(header.names) :]).strip():
+            if "".join(cells[len(header) :]).strip():
                 raise BadInput(
-                    f"line {line} has {len(cells)} cells and the header {len(header.names)}; "
+                    f"line {line} has {len(cells)} cells and the header {len(header)}; "
                     f"a value that holds {delimiter!r} needs quotes"
                 )
-            named = zip(header.names, cells, strict=False)
-            rows.append(Row(line, {name: " ".join(cell.split()) for name, cell in named}, header))
+            if len(rows) == most:
+                raise BadInput(f"too many rows: the limit is {most:,}")
+            if cells != header:
+                cells += [""] * len(header)
+                rows[line] = {name: " ".join(cells[at].split()) for name, at in places.items()}
     except csv.Error as error:
-        raise BadInput(f"line {line}: bad CSV: {error}") from error
-    return delimiter, rows
+        raise BadInput(f"line {start + reader.line_num}: bad CSV: {error}") from error
+    return Table(delimiter, list(places), units, rows)
 
 
-def _first_header(lines: Iterator[str]) -> tuple[int, str, Header]:
-    """Step over any titles. Returns the header's line, its delimiter and the header."""
-    missing = list(_REQUIRED)
+def _text(path: Path) -> str:
+    with path.open("rb") as file:
+        data = file.read(_MAX_BYTES + 1)
+    if len(data) > _MAX_BYTES:
+        raise BadInput(f"too large: the limit is {_MAX_BYTES >> 20} MiB")
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise BadInput("a workbook, not CSV; save the sheet as CSV")
+    text = decode(data)
+    if "\0" in text:
+        raise BadInput("not a text file")
+    return unicodedata.normalize("NFC", text.replace("\ufeff", ""))
+
+
+def _find_header(lines: Iterator[str]) -> tuple[int, str, list[str]]:
+    """The first line that names both required columns: its number, delimiter and cells."""
+    missing = ["kernel", "median_ns"]
     for number, line in enumerate(islice(lines, _TITLE_LINES), 1):
-        for delimiter, cells in [*delimited.splits(line[:10_000]), (",", [line[:10_000]])]:
-            if header := _header(cells, number):
-                return number, delimiter, header
-            names = _columns(cells).names
-            missing = min(missing, [name for name in _REQUIRED if name not in names], key=len)
+        for delimiter, cells in delimited.splits(line[:10_000]):
+            names = {(_figure(cell) or [column(cell)])[0] for cell in cells}
+            lacks = ["kernel"] * ("kernel" not in names) + ["median_ns"] * ("median" not in names)
+            if not lacks:
+                return number, delimiter, cells
+            missing = min(missing, lacks, key=len)
     raise BadInput(
         f"no column named {' or '.join(missing)}; "
         "the header is series,scenario,kernel,median_ns,mad_ns"
     )
 
 
-def _header(cells: list[str], line: int) -> Header | None:
-    header = _columns(cells)
-    if not all(name in header.names for name in _REQUIRED):
+def _figure(cell: str) -> tuple[str, str | None] | None:
+    """Whether a column holds the median or the MAD, and the unit in its name."""
+    if not (found := _FIGURE.fullmatch(cell.lower())):
         return None
-    if twice := [name for name in _NAMES.values() if header.names.count(name) > 1]:
-        raise BadInput(f"line {line}: two columns are named {twice[0]}")
-    return header
-
-
-def _columns(cells: list[str]) -> Header:
-    """Beside a median in ns, one in another unit is just another column."""
-    plain = [_NAMES.get(delimited.column_name(cell)) for cell in cells]
-    names: list[str] = []
-    units = {}
-    for place, (cell, name) in enumerate(zip(cells, plain, strict=True), 1):
-        if (found := _FIGURE_IN_UNIT.match(cell)) and (unit := time_unit(found[2])):
-            figure = _NAMES[found[1].casefold()]
-            if name or figure not in plain:
-                name, units[figure] = figure, unit
-        other = delimited.column_name(cell) or cell.strip() or str(place)
-        names.append(name or (f"{other} {place}" if other in names else other))
-    return Header(tuple(names), units)
+    unit = time_unit(found[2])
+    return (found[1], unit) if unit or not column(found[2]) else None

@@ -1,68 +1,45 @@
-"""A time as people write it: a number with either decimal mark, and perhaps a unit."""
+"""Numbers with a given decimal mark, and the names of units of time."""
 
-import math
 import re
 import unicodedata
-from dataclasses import dataclass
 
 _NS = {"ps": 1e-3, "ns": 1.0, "us": 1e3, "ms": 1e6, "s": 1e9}
 _PREFIXES = {"pico": "p", "nano": "n", "micro": "u", "μ": "u", "milli": "m"}
 _TIME = re.compile(
-    r"(?:in )?(?P<modelled>modell?ed )?(?P<prefix>pico|nano|micro|milli|[pnuμm]|) ?"
-    r"(?:s|secs?|seconds?)(?: (?:per )?(?:op|lookup|call|iter|iteration|packet|pkt))?"
-)
-_OTHER_UNIT = re.compile(
-    r"%|(.* )?(cycles?|ticks?|instructions?|insns?|percent|bytes?|[kmg]?(i?b|[bp]ps|hz|ops))( .*)?"
-    r"|.* (s|sec|second)|min|minutes?"
+    r"(?:in )?(?:modell?ed )?(pico|nano|micro|milli|[pnuμm]|) ?(?:s|secs?|seconds?)"
+    r"(?: (?:per )?(?:op|lookup|call|iter|iteration|packet|pkt))?"
 )
 _GROUPED = {
     mark: re.compile(rf"[1-9]\d{{0,2}}([{groups} '’]\d{{3}})+([{mark}]\d*)?")  # noqa: RUF001
     for mark, groups in ((".", ","), (",", "."))
 }
-_PLAIN = {mark: re.compile(rf"(\d+[{mark}]?\d*|[{mark}]\d+)(e[+-]?\d+)?") for mark in ".,"}
-_WITH_UNIT = re.compile(r"(.*[\d.,])(\D+)")
+_PLAIN = {mark: re.compile(rf"(\d+([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?") for mark in ".,"}
 
 
-@dataclass(frozen=True)
-class Unit:
-    symbol: str = "ns"
-    modelled: bool = False
-
-    def to_ns(self, value: float) -> float:
-        """Rounded, so that 1.001 us is 1001 ns and no hair less."""
-        return value if self.symbol == "ns" else float(f"{value * _NS[self.symbol]:.15g}")
-
-
-def time_unit(text: str) -> Unit | None:
-    """The unit of `us`, `(µs)`, `nanoseconds`, `ns/op` or `modelled ns`."""
-    found = _TIME.fullmatch(_words(text))
-    if not found:
-        return None
-    return Unit(_PREFIXES.get(found["prefix"], found["prefix"]) + "s", bool(found["modelled"]))
+def time_unit(text: str) -> str | None:
+    """The symbol of a unit such as `usec`, `(µs)`, `ns/op` or `nanoseconds (ns)`."""
+    symbols = set()
+    for spelling in re.split(r"[(\[]", unicodedata.normalize("NFKC", text[:100]).lower()):
+        if words := " ".join(re.findall(r"[^\W_]+|%|^\s*/", spelling)):
+            found = _TIME.fullmatch(words)
+            symbols.add(found and _PREFIXES.get(found[1], found[1]) + "s")
+    return symbols.pop() if len(symbols) == 1 else None
 
 
-def is_unit(text: str) -> bool:
-    """True of times, and of what else benchmarks count."""
-    return bool(time_unit(text) or _OTHER_UNIT.fullmatch(_words(text)))
+def to_ns(value: float, unit: str) -> float:
+    """Rounded, so that 1.001 us is exactly 1001 ns."""
+    return value if unit == "ns" else float(f"{value * _NS[unit]:.15g}")
 
 
-def split(text: str) -> tuple[str, Unit | None]:
-    """A cell's number, and the unit of time after it."""
-    if (found := _WITH_UNIT.fullmatch(text[:100])) and (unit := time_unit(found[2])):
-        return found[1] + text[100:], unit
-    return text, None
+def split(cell: str) -> tuple[str, str | None]:
+    """A cell's number, and the unit of time after it if there is one."""
+    found = re.fullmatch(r"(.*[\d.,])(\D+)", cell) if len(cell) < 100 else None
+    return (found[1], unit) if found and (unit := time_unit(found[2])) else (cell, None)
 
 
 def number(text: str, mark: str) -> float | None:
-    """The value of `text` if `mark` is the decimal mark, or None if it then has none."""
+    """The value of `text` with this decimal mark, or None if it is then no number."""
     digits = text.lower().strip().lstrip("'+")
     if _GROUPED[mark].fullmatch(digits):
         digits = re.sub(rf"[^\d{mark}]", "", digits)
-    if not _PLAIN[mark].fullmatch(digits):
-        return None
-    value = float(digits.replace(",", "."))
-    return value if math.isfinite(value) else None
-
-
-def _words(text: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+|%", unicodedata.normalize("NFKC", text[:100]).lower()))
+    return float(digits.replace(",", ".")) if _PLAIN[mark].fullmatch(digits) else None

@@ -3,13 +3,17 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 DELIMITERS = ",;\t|"
 # A cell such as #N/A or #REF! is a spreadsheet's error, and its row still counts.
 HASH_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")
 
 
-def rows(lines: Iterable[str], delimiter: str, *, strict: bool = True) -> Iterator[list[str]]:
+def rows(lines: Iterable[str], delimiter: str, *, strict: bool = True) -> "Reader":
     """Takes no more lines than each row needs. Raises `csv.Error`."""
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
