@@ -1,12 +1,17 @@
+import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
 
+import kbench
 from kbench import catalog
 from kbench.core.errors import UsageError
 from kbench.routes.identity import families, recipe
+from kbench.routes.loads import prepare
 
 BGP, HOST = catalog.listing().choose()[:2]
 
@@ -51,6 +56,42 @@ def test_known_answers_need_no_numpy(file, tmp_path):
     """
     printed = subprocess.check_output([sys.executable, "-c", script, file], text=True)
     assert printed == f"{{4}} {recipe(BGP, file, None)} False\n"
+
+
+def test_an_edit_to_a_reader_reuses_nothing_and_keeps_the_series_of_other_files(tmp_path):
+    """A copy of the package plays another release, which takes rejected routes for installed."""
+    package = Path(kbench.__file__).parent
+    copy = tmp_path / "pipeline/kbench"
+    shutil.copytree(package, copy)
+    (tmp_path / "kmod").symlink_to(package.parents[1] / "kmod")
+    reader = copy / "routes/frr.py"
+    reader.write_text(reader.read_text().replace("[*qtod]", "[*qtodr]"))
+    installed = "S>* 10.0.0.0/8 [1/0] via 192.0.2.7, a\n"
+    rejected = "B>r 11.0.0.0/8 [20/0] via 192.0.2.7, a\nB>r fd00::/8 [20/0] via fe80::7, a\n"
+    same, changed = tmp_path / "same", tmp_path / "changed"
+    same.write_text(installed)
+    changed.write_text(installed + rejected)
+    script = """if True:
+        import pathlib, sys
+        from kbench import catalog
+        from kbench.routes.identity import families, recipe
+        from kbench.routes.loads import prepare
+        first = catalog.listing().choose()[0]
+        for file in map(pathlib.Path, sys.argv[1:]):
+            series = prepare([first], file, None)[0].lookups[0].workload.digest
+            print(len(families(file, file.parent)), recipe(first, file, None), series)
+    """
+    environment = os.environ | {"PYTHONPATH": str(copy.parent)}
+    command = [sys.executable, "-c", script, same, changed]
+    printed = subprocess.check_output(command, env=environment, text=True).split()
+    _, _, same_series, old_families, old_recipe, old_series = printed
+
+    def series(file):
+        return prepare([BGP], file, None)[0].lookups[0].workload.digest
+
+    assert old_families == "2" and families(changed, tmp_path) == {4}
+    assert recipe(BGP, changed, None) != old_recipe and series(changed) != old_series
+    assert series(same) == same_series
 
 
 def test_a_damaged_cache_entry_is_replaced(file, tmp_path):

@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 from kbench.cli.main import invoke
 from kbench.core.errors import UsageError
 from kbench.routes.formats import FORMATS
-from kbench.routes.reading import read_routes
-from tests.support.route_files import spelt
+from tests.support.route_files import routes
 
 PRINTED = Path(__file__).with_name("printed")
 LONG = "2001:db8:aaaa:bbbb:cccc:dddd:eeee:0/112"
@@ -80,22 +79,6 @@ FILES = {
 files = pytest.mark.parametrize("name", FILES)
 
 
-def routes(folder, content, format=None):
-    """Each prefix with its next hops."""
-
-    def hop(gateway, device, weight):
-        return f"{gateway} {device} x{weight}".removesuffix(" x1").strip() or "drop"
-
-    (folder / "table").write_text(content)
-    return {
-        prefix: ", ".join(hop(*each) for each in table.groups[table.leads_to[row]])
-        if table.groups
-        else ""
-        for table in read_routes(folder / "table", format).tables.values()
-        for row, prefix in enumerate(spelt(table))
-    }
-
-
 @files
 def test_real_output(tmp_path, name):
     format, expected = FILES[name]
@@ -148,7 +131,6 @@ T[10]>* 12.0.0.0/8 [15/0] unreachable (ICMP unreachable), 00:00:12
 """,
         {
             "10.0.0.0/8": "192.0.2.7 eth0 x3, fe80::7 eth1 x2",
-            "11.0.0.0/8": "",
             "12.0.0.0/8": "drop",
         },
     ),
@@ -215,7 +197,7 @@ default         _gateway        0.0.0.0         UG    100    0        0 eth0
     ),
     "FRR's JSON by VRF": (
         '{}\n{"red": {"10.0.0.0/8": [{"protocol": "bgp", "selected": true, '
-        '"nexthops": [{"ip": "192.0.2.7"}]}]}}',
+        '"nexthops": [{"ip": "192.0.2.7", "fib": true}]}]}}',
         {"10.0.0.0/8": "192.0.2.7"},
     ),
     "CSV": (
@@ -249,11 +231,29 @@ def test_other_spellings(tmp_path, name):
         "1 10.0.0.0/8\n2 11.0.0.0/8\n",
         '{"prefixes": [{"ip_prefix": "10.0.0.0/8"}]}',
         '[{"prefix": "10.0.0.0/8"}]',
+        "*> 10.0.0.0/8   192.0.2.7   64510   00:01:00   [{Origin: i}]\n",
+        "*> 10.0.0.0/8 192.0.2.7 0 i\n*> 11.0.0.0/8 192.0.2.7 64510 00:01:00 [{Origin: i}]\n",
+        "Network  Next Hop  Metric  LocPrf\n * >  10.0.0.0/8  192.0.2.7  0  100  i\n",
+        "B    10.0.0.0/8 [20/0] via 192.0.2.7, 1d02h\n",
     ],
     ids=lambda content: content[:24],
 )
 def test_an_unknown_format_is_refused_with_those_that_are_read(tmp_path, content):
     with pytest.raises(UsageError, match=".*".join(FORMATS)):
+        routes(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"rib": [{"prefix": "10.0.0.0/8", "true_nexthop": "192.0.2.7", "best": true}]}',
+        '{"10.0.0.0/8": [{"nlri": {"prefix": "10.0.0.0/8"}, "attrs": [], "best": true}]}',
+        '{"prefixes": ["10.0.0.0/8"]}',
+    ],
+    ids=["OpenBGPD", "GoBGP", "strings"],
+)
+def test_other_json_is_called_unknown(tmp_path, content):
+    with pytest.raises(UsageError, match="JSON in an unknown format"):
         routes(tmp_path, content)
 
 

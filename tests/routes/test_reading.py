@@ -86,8 +86,13 @@ def test_a_pipe():
     ("limit", "content", "message"),
     [
         ("ROUTES", LIST, "too many routes"),
-        ("ENTRIES", LIST, "too many lines"),
-        ("ENTRIES", DUMP, "too many records"),
+        ("ENTRIES", LIST, "too many routes"),
+        ("ENTRIES", DUMP, "too many routes"),
+        ("LINES", LIST, "too many lines: the limit is 3$"),
+        ("LINES", DUMP, "too many records: the limit is 3$"),
+        ("LINES", "{}" * 4, "too many JSON values: the limit is 3$"),
+        ("DEFAULTS", "default\n" * 4, "too many default routes"),
+        ("JSON_BYTES", "[]\n[]", "too large: the limit for JSON"),
         ("ENTRIES", json.dumps([{"dst": prefix} for prefix in PREFIXES]), "too many routes"),
         ("TEXT_BYTES", LIST, "too large"),
         ("MRT_BYTES", DUMP, "too large"),
@@ -101,9 +106,9 @@ def test_limits(tmp_path, monkeypatch, limit, content, message):
         read(tmp_path, content)
 
 
-def test_too_many_lines_are_refused_before_any_is_parsed(tmp_path):
+def test_too_many_routes_are_refused_before_any_is_parsed(tmp_path):
     million = gzip.compress(b"10.0.0.0/8\n" * 1_000_000, 1)
-    with pytest.raises(UsageError, match="too many lines: the limit is 20,000,000 routes"):
+    with pytest.raises(UsageError, match="too many routes: the limit is 20,000,000"):
         read(tmp_path, gzip.compress(b"10.0.0.0/33\n") + million * 21)
 
 

@@ -112,7 +112,7 @@ def test_the_family_of_a_default_route(tmp_path, content, default):
         ("asn,prefix\n1,10.0.0.0/8\n2,\n", "line 3: no prefix in column 2"),
         ('prefix,name\n10.0.0.0/8,"open\n11.0.0.0/8,b\n', "cut off, or bad CSV"),
         ("network,len\n10.0.0.0,8\n11.0.0.0,\n", "line 3: '11.0.0.0' has no length in column 2"),
-        ("network,Maske\n10.0.0.0,255.0.0.0\n", "line 2: column 2 looks like a netmask"),
+        ("network,Maske\n10.0.0.0,255.0.0.0\n", "line 2: '10.0.0.0' has no length, and column 2"),
         ("network,len\n10.0.0.0,8.5\n", "line 2: '10.0.0.0/8.5' needs a length"),
         ("asn,name\n1,a\n", "line 1: 'asn,name' is not a route"),
         ("# only this\n", "no routes"),

@@ -20,6 +20,22 @@ def read(folder, content):
     return [prefix for table in read_routes(path).tables.values() for prefix in spelt(table)]
 
 
+def routes(folder, content, format=None):
+    """Each prefix with its next hops."""
+
+    def hop(gateway, device, weight):
+        return " ".join(f"{gateway} {device} x{weight}".removesuffix(" x1").split()) or "drop"
+
+    (folder / "table").write_text(content)
+    return {
+        prefix: ", ".join(hop(*each) for each in table.groups[table.leads_to[row]])
+        if table.groups
+        else ""
+        for table in read_routes(folder / "table", format).tables.values()
+        for row, prefix in enumerate(spelt(table))
+    }
+
+
 def record(kind, subtype, body):
     return struct.pack(">IHHI", 1_700_000_000, kind, subtype, len(body)) + body
 

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from kbench.routes.collected import INVALID, WITHDRAWN, Collected, Route, rank
 from kbench.routes.hops import Hop
-from kbench.routes.prefixes import NoRoute, Prefixes, is_prefix, parse
-from kbench.routes.printed import is_remark, pass_over
+from kbench.routes.prefixes import NoRoute, is_prefix, parse
+from kbench.routes.printed import has_address, is_remark, pass_over, unknown
 
 NAME = "FRR show bgp"
 ONLY_UNICAST = "print `show bgp ipv4 unicast` and `show bgp ipv6 unicast` alone"
@@ -14,7 +15,9 @@ _HEADING = re.compile(r"\s*(BGP table version is |Network +Next Hop +Metric +Loc
 _OTHER_FAMILY = re.compile(r"\s*(For address family: (?!IPv[46] Unicast)|Route Distinguisher)")
 # The "i" of an internal path may touch the network.
 _STATUS = re.compile(r" {0,4}[NVI*>=sdhrSRmbxu]{0,4}(?: {0,2}i(?=[ \d:]|[a-f][\da-f]{3}:)|(?= ))")
-_BEST = re.compile(r"\s*[NVI]?\*[>=]i? *[\da-f.:]+/\d+(\s|$)")
+_BEST = re.compile(r"\s*[NVI]?\*[>=]i? *[\da-f.:]+/\d+(\s+\S+|\s.*\s[ie?])?\s*$")
+_VRF = re.compile(r"\s*BGP table version is (?:.*, vrf id (\S+))?")
+_ORIGINS = ("i", "e", "?")
 _NETWORK_COLUMNS = 8
 
 
@@ -22,38 +25,53 @@ def recognises(line: str) -> bool:
     return bool(_HEADING.match(line) or _OTHER_FAMILY.match(line) or _BEST.match(line))
 
 
-def read(lines: Iterator[str], found: Prefixes) -> None:
-    network = None  # until it has a path that is not withdrawn
+def read(lines: Iterator[str], found: Collected) -> None:
+    other_vrf = False
+    route = None  # until it has a path that can be used
     path = None  # the status of the one whose next hop comes next
     for line in lines:
         if _OTHER_FAMILY.match(line):
             raise NoRoute(f"these are no unicast routes; {ONLY_UNICAST}")
+        if _HEADING.match(line):
+            if vrf := _VRF.match(line):
+                other_vrf = vrf[1] not in (None, "0")
+            continue
         match = _STATUS.match(line)
         status, rest = (match[0].strip(), line[match.end() :]) if match else ("", line)
-        words = rest.split()
-        if not words or _HEADING.match(line) or (not status and is_remark(line)):
+        words, column = rest.split(), len(line) - len(rest.lstrip())
+        if not words or (not status and is_remark(line)):
             continue
-        if text := _network(words, len(line) - len(rest.lstrip())):
+        if text := _network(words, column):
             if path is not None:
                 raise NoRoute("the network before this one has no next hop")
-            network, path, words = parse(text), status, words[1:]
-        elif status:
-            path = status
+            route, path, words = Route(parse(text), rank(other_table=other_vrf)), status, words[1:]
+        elif status or (path is None and column >= _NETWORK_COLUMNS and has_address(words[0])):
+            path = status  # an invalid path has none
         elif path is None:
             pass_over(line, NAME)
             continue
         if not words:
             continue
-        if "h" in path:
-            found.leave_out("withdrawn")
+        # Other routers print similar columns, but FRR ends each path with its origin.
+        if (words[1:] and words[-1] not in _ORIGINS) or any("/" in word for word in words[1:]):
+            raise unknown(line, NAME)
+        if reason := _why_unusable(path):
+            found.left_out[reason] += 1
         else:
-            if network:
-                found.start(network)
-                network = None
+            if route:
+                found.start(route)
+                route = None
             found.add_hops([Hop(words[0])] if set(path) & set(">=m") else [])
         path = None
     if path is not None:
         raise NoRoute("cut off: the last network has no next hop")
+
+
+def _why_unusable(status: str) -> str | None:
+    """A suppressed or stale path has its letter in place of the star that marks a valid one."""
+    if "h" in status or "R" in status:
+        return WITHDRAWN
+    return INVALID if "d" in status or not set(status) & set("*>=sSr") else None
 
 
 def _network(words: list[str], column: int) -> str | None:
@@ -63,7 +81,7 @@ def _network(words: list[str], column: int) -> str | None:
         return first
     if ":" in first or not is_prefix(first):
         return None
-    is_metric = second.isdigit() or second in ("i", "e", "?")
+    is_metric = second.isdigit() or second in _ORIGINS
     if not is_prefix(second) and (column >= _NETWORK_COLUMNS or is_metric):
         return None
     byte = int(first.partition(".")[0])

@@ -4,18 +4,28 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+from kbench.routes.collected import LOCAL, NOT_INSTALLED, Collected, Route, rank
 from kbench.routes.hops import DROP, Hop
-from kbench.routes.prefixes import LOCAL, Prefixes, parse, weight
+from kbench.routes.prefixes import parse, weight
 from kbench.routes.printed import pass_over
 
 NAME = "FRR show ip route"
 
 _HOP = r"(?P<hop>(?:via|is directly connected,)\s.*|unreachable.*)"
 _ROUTE = re.compile(
-    r"\s*(?P<source>[A-Za-z])(?:\[\d+\])?(?P<flags>[ >][ *=qrbto]*?)\s*(?P<prefix>[^\s/]+/\S+)"
-    rf"(?:\s+from \S+)?(?:\s+\[\d+/\d+\])?(?:\s+\(\d+\))?\s+{_HOP}"
+    r"\s*(?P<source>[A-Za-z])(?:\[\d+\])?(?P<flags>[ >][ *=qrbtod]*?)\s*(?P<prefix>[^\s/]+/\S+)"
+    rf"(?P<from>\s+from \S+)?(?:\s+\[\d+/\d+\])?(?:\s+\(\d+\))?\s+{_HOP}"
 )
-_FURTHER_HOP = re.compile(rf"\s*+(?P<flags>[*=qrbto]*+)\s*+{_HOP}")
+_FURTHER_HOP = re.compile(rf"\s*+(?P<flags>[*=qrbtod]*+)\s*+{_HOP}")
+# Each command starts with the legend, and names any table but the main one.
+_TABLE = re.compile(
+    r"\s*(?:Codes:|(?:IPv[46] \w+ )?(?=VRF|table)(?:VRF (\S+))? ?(?:table (\d+))?:\s*$)"
+)
+# In the kernel's table, or queued for it. The last three stand in for the star of a route that is
+# trapped to the CPU, that failed to be offloaded, or that is out of sync.
+_INSTALLED = re.compile("[*qtod]")
+# A letter is printed for all of a route's next hops, including those that forward nothing.
+_UNUSED = re.compile(r" inactive\b| \(recursive\)")
 _DETAILS = re.compile(r"(?:via ([^\s,]+)|is directly connected)[^,]*(?:, (?!weight )([^\s,]+))?")
 _WEIGHT = re.compile(r", weight ([^\s,]+)")
 _AGE = re.compile(r",\s*\d[\d:wdhm]+\s*$")
@@ -25,24 +35,32 @@ def recognises(line: str) -> bool:
     return _ROUTE.match(line) is not None
 
 
-def read(lines: Iterator[str], found: Prefixes) -> None:
+def read(lines: Iterator[str], found: Collected) -> None:
+    other_table = False
     for line in lines:
         if match := _ROUTE.match(line):
-            prefix = parse(match["prefix"])
-            if match["source"] == "L":
-                found.leave_out(LOCAL)
-                continue
-            found.start(prefix, rank=0 if ">" in match["flags"] else 1)
+            unselected = int(">" not in match["flags"])
+            order = rank(unselected, other_table=other_table, selective=bool(match["from"]))
+            # It is left out unless one of its next hops turns out to be installed.
+            reason = LOCAL if match["source"] == "L" else NOT_INSTALLED
+            found.start(Route(parse(match["prefix"]), order, left_out=reason))
         elif not (match := _FURTHER_HOP.match(line)):
-            pass_over(line, NAME)
+            if table := _TABLE.match(line):
+                other_table = table[1] not in (None, "default") or table[2] not in (None, "254")
+            else:
+                pass_over(line, NAME)
             continue
-        # Only these are in the kernel's table, or queued for it.
-        installed = "*" in match["flags"] or "q" in match["flags"]
-        found.add_hops([_hop(_AGE.sub("", match["hop"]))] if installed else [])
+        route = found.last
+        is_installed = route.left_out != LOCAL and _INSTALLED.search(match["flags"])
+        if is_installed and (hop := _hop(_AGE.sub("", match["hop"]))):
+            route.hops.append(hop)
+            route.left_out = None
 
 
 @lru_cache(maxsize=4096)
-def _hop(text: str) -> Hop:
+def _hop(text: str) -> Hop | None:
+    if _UNUSED.search(text):
+        return None
     if not (match := _DETAILS.match(text)):
         return DROP
     share = _WEIGHT.search(text)

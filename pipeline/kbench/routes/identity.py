@@ -12,10 +12,13 @@ from kbench import catalog
 from kbench.core import control, plan, topology
 from kbench.core.errors import UsageError
 from kbench.core.scenarios import BATCH, LOOKUPS, Family, Scenario, TableKind
+from kbench.system import delimited, text
 from kbench.system.files import digest, digest_files, write_atomic
 
 # Names a series of results. Raise it with any edit that changes the routes, the destinations or
 # the router of a scenario. tests/measure/test_versions.py holds their digests.
+# An edit to a reader needs none: a series has the digest of the routes that were read, and
+# `recipe` has that of the readers' source.
 VERSION = 1
 
 _GENERATED_SIZE = {4: 500_000, 6: 40_000}
@@ -104,7 +107,8 @@ def families(file: Path, cache: Path, routes_format: str | None = None) -> set[F
 @memoized
 def _source_digest() -> str:
     """It names no series, but keeps an edit from being served what the cache holds."""
-    source = digest_files(*sorted(Path(__file__).parent.glob("*.py")), Path(topology.__file__))
+    others = (Path(module.__file__ or "") for module in (topology, delimited, text))
+    source = digest_files(*sorted(Path(__file__).parent.glob("*.py")), *others)
     return digest(source, repr((LOOKUPS, BATCH, plan.GATEWAYS, plan.NOT_ROUTED)))
 
 

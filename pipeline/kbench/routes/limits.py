@@ -3,9 +3,11 @@
 from kbench.core.scenarios import MAX_ROUTES
 
 ROUTES = MAX_ROUTES
-# Lines or MRT records. These can be counted long before the distinct routes are known.
-ENTRIES = ROUTES + 100_000
+ENTRIES = ROUTES + 100_000  # routes as listed, which can be counted before the distinct ones
+LINES = 64_000_000  # or MRT records, or JSON values: a route may take dozens
+DEFAULTS = 100_000  # of no known family, which are held until the end of the file
 TEXT_BYTES = 1 << 30
+JSON_BYTES = 4 << 30  # FRR prints 700 bytes for a route with one next hop
 MRT_BYTES = 8 << 30  # a collector's dump repeats each route for every peer
 ENTRY_BYTES = 1 << 24
 
@@ -14,8 +16,12 @@ class Refusal(Exception):
     """Why a file is not read. `read_routes` adds the file's name."""
 
 
-def too_many(what: str) -> Refusal:
-    return Refusal(f"too many {what}: the limit is {ROUTES:,} routes")
+def too_many(what: str, limit: int) -> Refusal:
+    return Refusal(f"too many {what}: the limit is {limit:,}")
+
+
+def too_many_routes() -> Refusal:
+    return too_many("routes", ROUTES)
 
 
 def too_large(limit: int, what: str) -> Refusal:

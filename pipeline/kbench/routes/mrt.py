@@ -9,8 +9,9 @@ from io import BufferedIOBase
 
 from kbench.core.scenarios import Family
 from kbench.routes import limits
+from kbench.routes.collected import Collected
 from kbench.routes.limits import Refusal
-from kbench.routes.prefixes import UPDATES, NoRoute, Prefixes
+from kbench.routes.prefixes import UPDATES, NoRoute
 from kbench.routes.table import BITS
 
 _HEADER = struct.Struct(">4xHHI")  # time stamp, type, subtype, length of the body
@@ -29,7 +30,7 @@ def is_mrt(head: bytes) -> bool:
     return len(head) >= 6 and int.from_bytes(head[4:6]) in kinds
 
 
-def read(stream: BufferedIOBase, found: Prefixes) -> str:
+def read(stream: BufferedIOBase, found: Collected) -> str:
     """Add the file's prefixes to `found`, and name its format."""
     number, offset, kind = 1, 0, 0
     try:
@@ -42,8 +43,8 @@ def read(stream: BufferedIOBase, found: Prefixes) -> str:
             if len(body) < size:
                 raise EOFError
             (_table_dump if kind == _TABLE_DUMP else _table_dump_v2)(subtype, body, found)
-            if number > limits.ENTRIES:
-                raise limits.too_many("records")
+            if number > limits.LINES:
+                raise limits.too_many("records", limits.LINES)
             number += 1
             offset += _HEADER.size + size
             if offset > limits.MRT_BYTES:
@@ -68,7 +69,7 @@ def _check_header(kind: int, size: int) -> None:
         raise NoRoute(f"damaged: it claims {size:,} bytes")
 
 
-def _table_dump(subtype: int, body: bytes, found: Prefixes) -> None:
+def _table_dump(subtype: int, body: bytes, found: Collected) -> None:
     if subtype not in _AFI:
         raise NoRoute(f"unknown address family {subtype}")
     family = _AFI[subtype]
@@ -78,7 +79,7 @@ def _table_dump(subtype: int, body: bytes, found: Prefixes) -> None:
     _add(family, body[4:end], body[end], found)
 
 
-def _table_dump_v2(subtype: int, body: bytes, found: Prefixes) -> None:
+def _table_dump_v2(subtype: int, body: bytes, found: Collected) -> None:
     if subtype in _UNICAST:
         family, start = _UNICAST[subtype], 4
     elif subtype in _GENERIC:
@@ -99,7 +100,7 @@ def _table_dump_v2(subtype: int, body: bytes, found: Prefixes) -> None:
         _add(family, body[start + 1 : end], length, found)
 
 
-def _add(family: Family, leading: bytes, length: int, found: Prefixes) -> None:
+def _add(family: Family, leading: bytes, length: int, found: Collected) -> None:
     bits = BITS[family]
     if length > bits:
         raise NoRoute(f"damaged: an IPv{family} prefix of length {length}")

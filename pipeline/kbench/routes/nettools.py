@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from ipaddress import IPv4Address, IPv6Address
 from typing import Literal
 
+from kbench.routes.collected import CACHED, LOCAL, Collected, Route, rank
 from kbench.routes.hops import DROP, Hop
-from kbench.routes.prefixes import LOCAL, NoRoute, Prefixes, is_length, is_prefix, parse, quoted
+from kbench.routes.prefixes import NoRoute, is_length, is_prefix, parse, quoted
 from kbench.routes.printed import is_remark, unknown
 
 NAME = "route -n"
@@ -27,7 +28,8 @@ _PROC_IPV4 = re.compile(
     re.I,
 )
 _PROC_IPV6 = re.compile(
-    rf"\s*{_LONG}\s+([\da-f]{{2}})\s+\w{{32}}\s+\w\w\s+{_LONG}\s+{_WORD}(?:\s+\w{{8}}){{2}}\s+{_WORD}\s*(\S*)",
+    rf"\s*{_LONG}\s+([\da-f]{{2}})\s+{_LONG}\s+([\da-f]{{2}})\s+{_LONG}\s+{_WORD}"
+    rf"(?:\s+\w{{8}}){{2}}\s+{_WORD}\s*(\S*)",
     re.I,
 )
 
@@ -40,13 +42,13 @@ def recognises(line: str) -> bool:
     return bool(_HEADING.match(line) or _IPV4.match(line) or _IPV6.match(line))
 
 
-def read(lines: Iterator[str], found: Prefixes) -> None:
+def read(lines: Iterator[str], found: Collected) -> None:
     for line in lines:
         if match := _IPV4.match(line):
             network, gateway, mask, flags, device = match.groups()
             network = "0.0.0.0" if network == "default" else _numeric(network)
-            found.start(parse(f"{network}/{mask}"))
-            found.add_hops([_hop(gateway, device, "!" in flags)])
+            hop = _hop(gateway, device, "!" in flags)
+            found.start(Route(parse(f"{network}/{mask}"), hops=[hop]))
         elif match := _IPV6.match(line):
             network, gateway, flags, metric, device = match.groups()
             bits = {"!": _RTF_REJECT, "n": _RTF_NONEXTHOP, "C": _RTF_CACHE}
@@ -74,7 +76,7 @@ def recognises_proc(line: str) -> bool:
 
 
 def read_proc(
-    lines: Iterator[str], found: Prefixes, order: Literal["little", "big"] = "little"
+    lines: Iterator[str], found: Collected, order: Literal["little", "big"] = "little"
 ) -> None:
     """The kernel prints an IPv4 address as a number in its CPU's byte order."""
 
@@ -89,29 +91,39 @@ def read_proc(
                 raise NoRoute(
                     f"{mask} is no netmask of a {order}-endian CPU; try --routes-format {other}"
                 )
-            found.start(parse(f"{ipv4(network)}/{ipv4(mask)}"))
-            found.add_hops([_hop(ipv4(gateway), device, bool(int(flags, 16) & _RTF_REJECT))])
+            hop = _hop(ipv4(gateway), device, bool(int(flags, 16) & _RTF_REJECT))
+            found.start(Route(parse(f"{ipv4(network)}/{ipv4(mask)}"), hops=[hop]))
         elif match := _PROC_IPV6.match(line):
-            start, length, via, metric, bits = (int(n, 16) for n in match.groups()[:5])
+            start, length, _, _, via, metric, bits = (int(n, 16) for n in match.groups()[:7])
             prefix = f"{IPv6Address(start)}/{length}"
-            _add_ipv6(prefix, str(IPv6Address(via)), match[6], bits, metric, found)
+            source = "" if match[4] == "00" else f"{match[3]}/{match[4]}"
+            _add_ipv6(prefix, str(IPv6Address(via)), match[8], bits, metric, found, source)
         elif not is_remark(line) and not _PROC_HEADING.match(line):
             raise unknown(line, PROC_NAME)
 
 
 def _add_ipv6(
-    prefix: str, gateway: str, device: str, flags: int, metric: int, found: Prefixes
+    prefix: str,
+    gateway: str,
+    device: str,
+    flags: int,
+    metric: int,
+    found: Collected,
+    source: str = "",
 ) -> None:
     """IPv6 lists all its tables as one."""
     is_local = flags & (_RTF_NONEXTHOP | _RTF_REJECT) == _RTF_NONEXTHOP
     if is_local or metric == _NULL_METRIC or prefix == "ff00::/8":
         found.leave_out(LOCAL)
     elif flags & _RTF_CACHE:
-        found.leave_out("cached")
+        found.leave_out(CACHED)
     else:
         hop = _hop(gateway, device, bool(flags & _RTF_REJECT))
-        found.start(parse(prefix), metric, sibling=bool(hop.gateway))
-        found.add_hops([hop])
+        route = Route(parse(prefix), rank(metric, selective=bool(source)), [hop])
+        # Defaults in a row are as likely those of several tables, which are not shown.
+        if hop.gateway and not prefix.endswith("/0"):
+            route.ecmp = source
+        found.start(route)
 
 
 def _hop(gateway: str, device: str, rejects: bool) -> Hop:

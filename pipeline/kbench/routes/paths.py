@@ -1,6 +1,7 @@
 """Choosing among the routes that a file has for one prefix."""
 
 from array import array
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,15 +21,15 @@ class Paths:
         self._numbers = array("i")
         self._groups: dict[Group, int] = {(): 0}
 
-    def add(self, key: int, rank: int, hops: list[Hop]) -> None:
+    def add(self, key: int, rank: int, hops: Sequence[Hop]) -> None:
         group = tuple(sorted(set(hops)) if len(hops) > 1 else hops)
         self._keys.append(key)
-        self._ranks.append(rank)
+        self._ranks.append(rank << 1 | (not hops))  # among equals, one with next hops comes first
         self._numbers.append(self._groups.setdefault(group, len(self._groups)))
 
     def best(self, keys: Numbers) -> tuple[tuple[Group, ...], NDArray[np.int64] | None]:
         """The distinct groups, and for each key that of its first route of the lowest rank."""
-        if not self._keys:
+        if len(self._groups) == 1:
             return (), None
         order = np.argsort(self._ranks, kind="stable")
         rows = np.searchsorted(keys, numbers(self._family, self._keys))[order]

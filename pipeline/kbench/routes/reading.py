@@ -8,10 +8,10 @@ from msgspec import Struct
 from kbench.core.errors import UsageError
 from kbench.core.scenarios import Family
 from kbench.routes import limits, mrt, text
+from kbench.routes.collected import Collected
 from kbench.routes.formats import KNOWN
 from kbench.routes.hops import DROP
 from kbench.routes.limits import Refusal
-from kbench.routes.prefixes import Prefixes
 from kbench.routes.table import Table
 from kbench.routes.unpacking import head, unpacked
 from kbench.system import progress
@@ -67,7 +67,7 @@ def read_routes(path: Path, format: str | None = None) -> RouteFile:
 
 
 def _read(path: Path, format: str | None) -> RouteFile:
-    found = Prefixes()
+    found = Collected()
     with unpacked(path) as (stream, compression):
         start = head(stream)
         encoding = encoding_of(start)
@@ -79,12 +79,12 @@ def _read(path: Path, format: str | None) -> RouteFile:
     tables = found.tables()
     count = sum(map(len, tables.values()))
     if not count:
-        cause = f"only {_counted(found.left_out)}" if found.left_out else KNOWN
+        cause = f"only {_counted(found.left_out)}; {KNOWN}" if found.left_out else KNOWN
         raise Refusal(f"no routes in it: {cause if start else 'the file is empty'}")
     if count > limits.ROUTES:
-        raise limits.too_many("routes")
-    for title in found.titles:
-        progress.say(f"{path}: {title} is taken for a title, not for a route")
+        raise limits.too_many_routes()
+    for note in found.notes:
+        progress.say(f"{path}: {note}")
     return RouteFile(tables, name, compression, dict(found.left_out))
 
 

@@ -7,11 +7,23 @@ from io import BufferedIOBase, TextIOWrapper
 from itertools import chain
 from typing import BinaryIO, NamedTuple, TextIO, cast
 
-from kbench.routes import bgp, bird, columns, frr, frr_json, iproute, limits, lists, nettools
+from kbench.routes import (
+    bgp,
+    bird,
+    columns,
+    frr,
+    frr_json,
+    ip_json,
+    json_stream,
+    limits,
+    lists,
+    nettools,
+)
+from kbench.routes.collected import Collected
 from kbench.routes.columns import Columns
 from kbench.routes.formats import FORMATS, KNOWN
 from kbench.routes.limits import Refusal
-from kbench.routes.prefixes import NoRoute, Prefixes, is_prefix, quoted
+from kbench.routes.prefixes import NoRoute, is_prefix, quoted
 from kbench.routes.printed import PROMPT, has_address
 from kbench.routes.unpacking import CHUNK
 
@@ -24,15 +36,16 @@ _ADDRESS_LIKE = re.compile(r"\d+\.\d+\.\d+\.|\d+\.[\d.]*/|[\da-f]{4}:[\da-f:]*[:
 
 class _Reader(NamedTuple):
     name: str
-    read: Callable[[Iterator[str], Prefixes], None]
+    read: Callable[[Iterator[str], Collected], None]
+    reads_titles: bool = False  # they name the table that the first routes are in
 
 
 _PROC_BE = partial(nettools.read_proc, order="big")
 # Each with its test for a route, or for a heading that no other format has.
 _READERS = {
-    "frr": (frr.recognises, _Reader(frr.NAME, frr.read)),
+    "frr": (frr.recognises, _Reader(frr.NAME, frr.read, reads_titles=True)),
     "bgp": (bgp.recognises, _Reader(bgp.NAME, bgp.read)),
-    "bird": (bird.recognises, _Reader(bird.NAME, bird.read)),
+    "bird": (bird.recognises, _Reader(bird.NAME, bird.read, reads_titles=True)),
     "route": (nettools.recognises, _Reader(nettools.NAME, nettools.read)),
     "proc": (nettools.recognises_proc, _Reader(nettools.PROC_NAME, nettools.read_proc)),
     "proc-be": (nettools.recognises_proc, _Reader(nettools.PROC_NAME, _PROC_BE)),
@@ -61,17 +74,17 @@ class _Lines:
         yield rest
 
 
-def read(stream: BufferedIOBase, encoding: str, found: Prefixes, format: str | None = None) -> str:
+def read(stream: BufferedIOBase, encoding: str, found: Collected, format: str | None = None) -> str:
     """Add the file's prefixes to `found`, and name its format."""
     # Only comments and other columns hold anything but ASCII, so a wrong guess does no harm.
     with TextIOWrapper(cast(BinaryIO, stream), encoding, errors="replace") as text:
         first = text.read(CHUNK)
         if "\0" in first[:512]:
             raise Refusal("binary data that is not MRT")
-        _check_size(stream)
-        text.seek(0)
-        if (start := iproute.json_start(first)) is not None:
-            return _read_json(text.read(), start, found, format)
+        start = json_stream.start_of(first)
+        _check_size(text, is_json=bool(start))
+        if start:
+            return _read_json(text, start, found, format)
         lines = _Lines(text)
         try:
             return _read_lines(iter(lines), found, format)
@@ -80,29 +93,35 @@ def read(stream: BufferedIOBase, encoding: str, found: Prefixes, format: str | N
             raise Refusal(f"line {lines.number}: {error}{hint}") from error
 
 
-def _check_size(stream: BufferedIOBase) -> None:
+def _check_size(text: TextIO, is_json: bool) -> None:
     """A pass that parses nothing, so that too large a file is refused in seconds."""
-    stream.seek(0)
-    size = lines = 0
-    while chunk := stream.read(CHUNK):
+    limit, what = (limits.JSON_BYTES, "JSON") if is_json else (limits.TEXT_BYTES, "text")
+    size = lines = indented = 0
+    text.seek(0)
+    while chunk := text.read(CHUNK):
         size += len(chunk)
-        lines += max(chunk.count(b"\n"), chunk.count(b"\r"))
-        if size > limits.TEXT_BYTES:
-            raise limits.too_large(limits.TEXT_BYTES, "text")
-        if lines > limits.ENTRIES:
-            raise limits.too_many("lines")
+        if size > limit:
+            raise limits.too_large(limit, what)
+        if is_json:
+            continue
+        lines += chunk.count("\n")
+        # A route's further next hops and its attributes are indented.
+        indented += chunk.count("\n ") + chunk.count("\n\t")
+        if lines - indented > limits.ENTRIES:
+            raise limits.too_many_routes()
+        if lines > limits.LINES:
+            raise limits.too_many("lines", limits.LINES)
+    text.seek(0)
 
 
-def _read_json(text: str, start: int, found: Prefixes, format: str | None) -> str:
+def _read_json(text: TextIO, start: str, found: Collected, format: str | None) -> str:
     if format not in (None, "ip", "frr", "bgp"):
         raise Refusal(f"it is JSON, but --routes-format is {format}")
-    if format == "ip" or (not format and iproute.is_own_json(text, start)):
-        iproute.read_json(text, start, found)
-        return "ip -j route"
-    return frr_json.read(text, start, found)
+    is_ip = format == "ip" or (not format and ip_json.recognises(start))
+    return ip_json.read(text, found) if is_ip else frr_json.read(text, found)
 
 
-def _read_lines(lines: Iterator[str], found: Prefixes, format: str | None) -> str:
+def _read_lines(lines: Iterator[str], found: Collected, format: str | None) -> str:
     """Step over titles and the header to the first route, which tells the format."""
     readers = [pair for name, pair in _READERS.items() if format in (None, name)]
     header: Columns | None = None
@@ -114,7 +133,8 @@ def _read_lines(lines: Iterator[str], found: Prefixes, format: str | None) -> st
         reader = next((reader for recognises, reader in readers if recognises(line)), None)
         if reader and not columns.is_comment(line):
             _note_titles(titles, found)
-            reader.read(rest, found)
+            headings = [text for _, text in titles if reader.reads_titles and not has_address(text)]
+            reader.read(chain(headings, rest), found)
             return reader.name
         words = lists.words_of(line)
         starts_with_address = bool(words and (is_prefix(words[0]) or _ADDRESS_LIKE.match(words[0])))
@@ -139,9 +159,10 @@ def _loose_reader(
     line: str, header: Columns | None, starts_with_address: bool, format: str | None
 ) -> _Reader | None:
     """Of the formats whose lines may hold nearly anything after the prefix."""
-    words = lists.words_of(line)
+    words = lists.ip_words(line)
+    is_row = header and header.delimiter in line
     is_cell = words and words[0].isdigit() and not line.startswith(f"{words[0]} ")
-    if format in (None, "ip") and words and iproute.is_line(words) and not is_cell:
+    if words and (format == "ip" or not (format or is_row)) and not is_cell:
         return _Reader("ip route", lists.read_ip_route)
     if format in (None, "csv") and (layout := _layout(line, header)):
         return _Reader("CSV", layout.read)
@@ -150,13 +171,16 @@ def _loose_reader(
     return None
 
 
-def _note_titles(titles: list[tuple[int, str]], found: Prefixes) -> None:
+def _note_titles(titles: list[tuple[int, str]], found: Collected) -> None:
     """A sentence may name a router or a network. Anything more is routes in another format."""
     doubtful = [(number, line) for number, line in titles if has_address(line)]
     with_length = sum(bool(re.search(r"[.:][\da-f]*/\d", line)) for _, line in doubtful)
     if with_length > 1 or not all(_SENTENCE.match(line) for _, line in doubtful):
         raise _unknown(doubtful[0], None)
-    found.titles += [f"line {number}, {quoted(line)}" for number, line in doubtful]
+    found.notes += [
+        f"line {number}, {quoted(line)} is taken for a title, not for a route"
+        for number, line in doubtful
+    ]
 
 
 def _unknown(title: tuple[int, str], format: str | None) -> Refusal:
