@@ -6,9 +6,10 @@ import pytest
 
 from tests.support.toy import MAKEFILE
 
-OLD = "CONFIG_NET=y\nCONFIG_HZ=250\nCONFIG_IPV6=m\n# CONFIG_PREEMPT is not set\n"
+OLD = "CONFIG_X86_64=y\nCONFIG_NET=y\nCONFIG_HZ=250\nCONFIG_IPV6=m\n# CONFIG_PREEMPT is not set\n"
 NEW = """\
 CONFIG_CC_VERSION_TEXT="clang version 17.0.6"
+CONFIG_X86_64=y
 CONFIG_NET=y
 CONFIG_HZ=1000
 CONFIG_PREEMPT=y

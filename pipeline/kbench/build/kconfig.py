@@ -1,12 +1,14 @@
 """Which config is asked of a tree, and whether the tree gave it."""
 
 import gzip
+import io
 import lzma
 import re
 import tomllib
 import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 
 import msgspec
@@ -19,21 +21,40 @@ from kbench.system.files import shipped
 from kbench.system.settings import BuildSettings, Variant
 from kbench.system.text import decode
 
-Options = dict[str, str]  # without the CONFIG_ prefix; "n" stands for "is not set"
+# Names lack the CONFIG_ prefix, and "n" stands for "is not set". The order matters: of the
+# members of one choice that are set to y, Kconfig takes the last.
+Options = dict[str, str]
 
 _GZIP, _XZ = b"\x1f\x8b", b"\xfd7zXZ"
-_SET = re.compile(r'CONFIG_(\w+)\s*=\s*("(?:[^"\\]|\\.)*"|[^\s#"]*)\s*(?:#.*)?')
+_LARGEST = 4 << 20  # ten times an allyesconfig
+_SET = re.compile(r'CONFIG_(\w+)\s*=\s*+("(?:[^"\\]|\\.)*+"|[^\s#"]*)\s*(?:#.*)?')
 _UNSET = re.compile(r"#\s*CONFIG_(\w+)\s+is\s+not\s+set")
 _TOOL_VERSION = re.compile(r"(CC|GCC|CLANG|AS|LD|LLD|RUSTC(_LLVM)?|BINDGEN|PAHOLE)_VERSION(_TEXT)?")
+_OTHER_ARCHITECTURES = (
+    "ALPHA ARC ARM ARM64 CSKY HEXAGON IA64 LOONGARCH M68K MICROBLAZE MIPS NIOS2 OPENRISC PARISC PPC"
+    " RISCV S390 SPARC SUPERH XTENSA X86_32 HIGHMEM4G HIGHMEM64G"
+)
+_FEW_OPTIONS = 20  # fewer than any architecture's defconfig has
+# Processor families that stand for the CPU of the build, or use instructions that the model lacks.
+_UNPORTABLE_CPUS = ("MNATIVE", "MNATIVE_INTEL", "MNATIVE_AMD", "MATOM")
+
+
+def merge(*layers: Mapping[str, str]) -> Options:
+    """A later layer wins, and its options move to the end, as in the kernel's merge_config.sh."""
+    options: Options = {}
+    for layer in layers:
+        for name, value in layer.items():
+            options.pop(name, None)
+            options[name] = value
+    return options
 
 
 def parse(text: str, origin: str) -> Options:
-    options = {}
+    options: Options = {}
     for number, line in enumerate(map(str.strip, text.splitlines()), 1):
-        if match := _SET.fullmatch(line):
-            options[match[1]] = match[2]
-        elif match := _UNSET.fullmatch(line):
-            options[match[1]] = "n"
+        if match := _SET.fullmatch(line) or _UNSET.fullmatch(line):
+            options.pop(match[1], None)
+            options[match[1]] = match[2] if match.re is _SET else "n"
         elif line and not line.startswith("#"):
             raise UsageError(f"{origin}, line {number}: expected CONFIG_NAME=value: {line[:60]!r}")
     return options
@@ -46,30 +67,58 @@ def is_compressed(data: bytes) -> bool:
 def read(path: Path) -> Options:
     """A .config or a fragment: plain, or compressed like /proc/config.gz."""
     try:
-        data = path.read_bytes()
-        if data.startswith(_GZIP):
-            data = gzip.decompress(data)
-        elif data.startswith(_XZ):
-            data = lzma.decompress(data)
+        with path.open("rb") as file:
+            data = file.read(_LARGEST + 1)
+        if is_compressed(data) and len(data) <= _LARGEST:
+            packed = io.BytesIO(data)
+            with gzip.open(packed) if data.startswith(_GZIP) else lzma.open(packed) as unpacked:
+                data = unpacked.read(_LARGEST + 1)
     except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise UsageError(f"cannot read the config {path}: {cause}") from error
+    except MemoryError:  # an xz header can ask for a dictionary of gigabytes
+        raise UsageError(f"the config {path} is too large to unpack") from None
+    if len(data) > _LARGEST:
+        raise UsageError(f"the config {path} is too large: it holds more than {_LARGEST >> 20} MiB")
     options = parse(decode(data), str(path))
     if not options:
         raise UsageError(f"the config {path} sets no option")
     return options
 
 
+def read_whole(path: Path) -> Options:
+    """A user's whole config, which must be for x86-64."""
+    options = read(path)
+    signs = dict.fromkeys(_OTHER_ARCHITECTURES.split(), "y") | {"64BIT": "n"}
+    for name, value in signs.items():
+        if options.get(name) == value:
+            raise UsageError(
+                f"the config {path} is for another architecture (CONFIG_{name}={value}), "
+                "and kbench measures only x86-64"
+            )
+    # A defconfig does not name its architecture, but only x86's have options of x86.
+    if len(options) > _FEW_OPTIONS and not any(name.startswith("X86") for name in options):
+        raise UsageError(
+            f"the config {path} has no option of x86, so it seems to be for another architecture: "
+            "if it is for x86-64, add CONFIG_X86_64=y"
+        )
+    return options
+
+
 def render(options: Mapping[str, str]) -> str:
     return "".join(
         f"# CONFIG_{name} is not set\n" if value == "n" else f"CONFIG_{name}={value}\n"
-        for name, value in sorted(options.items())
+        for name, value in options.items()
     )
 
 
-def find_variant(settings: BuildSettings, name: str) -> Variant:
+def built_in_variants() -> dict[str, Variant]:
     table = tomllib.loads((shipped("kconfigs") / "variants.toml").read_text())
-    variants = msgspec.convert(table, dict[str, Variant]) | settings.variants
+    return msgspec.convert(table, dict[str, Variant])
+
+
+def find_variant(settings: BuildSettings, name: str) -> Variant:
+    variants = built_in_variants() | settings.variants
     if name not in variants:
         raise UsageError(f"unknown variant {name!r}; choose from {', '.join(variants)}")
     return variants[name]
@@ -89,30 +138,60 @@ class Request:
         for name, value in (self.chosen | self.required).items():
             if final.get(name, "n") == value:
                 continue
-            if defines(name):
+            if winner := self._replaced_by(name, final):
+                progress.say(f"CONFIG_{winner}=y replaces CONFIG_{name}=y, of the same choice")
+            elif defines(name):
                 raise BuildError(
                     f"CONFIG_{name}={value} {OPTION_LOST} "
                     f"{final.get(name, 'n')}: check what it depends on, or what selects it"
                 )
-            if name in self.chosen:
+            elif name in self.chosen:
                 progress.say(f"this tree has no option CONFIG_{name}; going on without it")
 
     def forced(self, final: Options) -> tuple[str, ...]:
         """What kbench changed in the user's whole config."""
         if not self.theirs:
             return ()
-        return tuple(
-            f"{name}: {self.theirs.get(name, 'n')} -> {final.get(name, 'n')}"
-            for name, value in sorted(self.options.items())
+        names = [
+            name
+            for name, value in self.options.items()
             if name not in self.chosen
-            and value != self.theirs.get(name, "n") != final.get(name, "n")
-        )
+            and (
+                value != self.theirs.get(name, "n")
+                or ((winner := self._replaced_by(name, final)) and winner not in self.chosen)
+            )
+        ]
+        return self._changes(names, final)
 
     def lost(self, final: Options) -> tuple[str, ...]:
         """What the tree or the compiler did not give of the user's whole config."""
-        asked = {name: value for name, value in self.theirs.items() if value == self.options[name]}
-        given = {name: final.get(name, "n") for name in asked}
-        return differences(asked, given)
+        names = [
+            name
+            for name, value in self.theirs.items()
+            if value == self.options[name] and not self._replaced_by(name, final)
+        ]
+        return self._changes(names, final)
+
+    def _changes(self, names: list[str], final: Options) -> tuple[str, ...]:
+        return differences(
+            *({name: side.get(name, "n") for name in names} for side in (self.theirs, final))
+        )
+
+    def _replaced_by(self, name: str, final: Options) -> str | None:
+        """The option that was asked for later, and took this one's place in a choice.
+
+        Kconfig leaves an option out of the .config if its dependencies are not met. So one that was
+        set to y and is written as "not set" is in a choice, whose other members stand beside it.
+        """
+        if self.options[name] != "y" or final.get(name) != "n":
+            return None
+        asked, written = list(self.options), [k for k in final if final[k] != "n" or k == name]
+        place = written.index(name)
+        later = asked[asked.index(name) + 1 :]
+        beside = written[max(place - 1, 0) : place + 2]
+        winners = [k for k in beside if k in later and self.options[k] == final[k] == "y"]
+        # Between two choices, its own is the one with the more similar name.
+        return next(iter(get_close_matches(name, winners, cutoff=0)), None)
 
 
 def differences(old: Options, new: Options) -> tuple[str, ...]:
@@ -125,19 +204,28 @@ def differences(old: Options, new: Options) -> tuple[str, ...]:
 
 
 def request(settings: BuildSettings, variant: Variant, arch: str) -> Request:
-    def ours(name: str) -> Options:
-        return read(shipped("kconfigs") / f"{name}.config") if name else {}
-
-    theirs = read(settings.config) if settings.config else {}
-    required = ours("required") | ours(MACHINES[arch].required_config)
-    platform = ours(MACHINES[arch].wanted_config)
-    chosen: Options = {}
-    for fragment in settings.kconfig:
-        chosen |= read(fragment)
-    chosen |= parse("\n".join(variant.kconfig), "the variant")
+    theirs = read_whole(settings.config) if settings.config else {}
+    required = _ours("required") | _ours(MACHINES[arch].required_config)
+    fragments = [*map(read, settings.kconfig), parse("\n".join(variant.kconfig), "the variant")]
+    chosen = merge(*fragments)
     for name, value in required.items():
         if chosen.get(name, value) != value:
             raise UsageError(f"CONFIG_{name}={chosen[name]}: the benchmark needs it to be {value}")
-    start = theirs or ours("small") | ours("router")
-    options = start | platform | ours("forced") | chosen | required
-    return Request(options, required, chosen, theirs)
+    start = _portable(theirs) if theirs else _ours("small") | _ours("router")
+    ours = start | _ours(MACHINES[arch].wanted_config) | _ours("forced") | required
+    # No two of ours are in one choice. Sorted, their order in the files does not rename a series.
+    return Request(merge(theirs, dict(sorted(ours.items())), chosen), required, chosen, theirs)
+
+
+def _ours(name: str) -> Options:
+    return read(shipped("kconfigs") / f"{name}.config") if name else {}
+
+
+def _portable(theirs: Options) -> Options:
+    """What must change in a whole config, for it to build and boot on any host."""
+    changes = {
+        name: value for name, value in _ours("portable").items() if theirs.get(name, value) != value
+    }
+    if any(theirs.get(name) == "y" for name in _UNPORTABLE_CPUS):
+        changes["GENERIC_CPU"] = "y"
+    return changes
