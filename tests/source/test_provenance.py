@@ -64,7 +64,7 @@ def test_a_commit_is_placed_on_a_public_branch_that_holds_it(clone, tmp_path):
 
 
 def test_a_mirror_is_known_by_its_address(clone):
-    repo = Repository(clone / ".git", clone / ".git/objects", URL)
+    repo = Repository(clone / ".git", clone / ".git/objects", URL, URL)
     assert provenance(repo, repo.resolve("old")) == Provenance(url=URL, branch="main")
 
 

@@ -86,7 +86,7 @@ def judge_step(bench: Bench, find: str) -> Answer:
         bench.resolver.target, original_ends(state("BISECT_LOG"), state("BISECT_TERMS"))
     )
     whole = _whole_change(bench, good, bad, find)
-    here = Target(repo.resolve("BISECT_HEAD" if state("BISECT_HEAD") else "HEAD"), good.variant)
+    here = Target(repo.find("BISECT_HEAD") or repo.resolve("HEAD"), good.variant)
     scenarios = [each for each in bench.settings.scenarios if each.name == whole.name]
     try:
         (step,) = compare(bench, good, here, scenarios, explain=False)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from kbench.bisection.search.graph import Graph
 from kbench.bisection.search.weights import Edit
 from kbench.core.errors import UsageError
+from kbench.source.ranges import between, oldest, starts_of, walk
 from kbench.source.repository import Repository
 
 _HEADING = r"^[A-Za-z_].*\(.*$"  # git's own idea of a function's first line takes labels for one
@@ -24,8 +25,8 @@ _SETTING = re.compile(r"\s*(default|def_bool|def_tristate|select|imply)\b|.*(FLA
 def read_graph(repo: Repository, good: str, bad: str) -> Graph:
     """`good..bad`, which must not be empty, and what its side branches lack of `good`."""
     repo.need_range(good, bad)
-    new = _parents(repo, bad, f"^{good}")
-    starts = {parent for parents in new.values() for parent in parents if parent not in new}
+    new = between(repo, good, bad)
+    starts = starts_of(new)
     if (not starts or not all(new.values())) and repo.shallow:
         raise UsageError(
             f"{repo.name} is a shallow clone that lacks part of {good[:12]}..{bad[:12]}: "
@@ -36,19 +37,12 @@ def read_graph(repo: Repository, good: str, bad: str) -> Graph:
     # Back to the oldest start. Dates say which that is, and a wrong date costs another round.
     old: dict[str, list[str]] = {}
     root: str | None = good
-    while missing := sorted(starts - old.keys()):
-        names = "".join(f"{commit}\n" for commit in missing).encode()
-        oldest = repo.git("rev-list", "--no-walk", "--stdin", data=names).split()[-1]
-        root = root and repo.merge_base(root, oldest)
-        old = _parents(repo, good, *(["--not", f"{root}^@"] if root else []))
+    while missing := starts - old.keys():
+        root = root and repo.merge_base(root, oldest(repo, missing))
+        old = walk(repo, good, *(["--not", f"{root}^@"] if root else []))
         if not root:
             break
     return Graph(old, new)
-
-
-def _parents(repo: Repository, *revisions: str) -> dict[str, list[str]]:
-    listing = repo.git("rev-list", "--topo-order", "--reverse", "--parents", *revisions, "--")
-    return {commit: parents for commit, *parents in map(str.split, listing.splitlines())}
 
 
 def read_edits(repo: Repository, graph: Graph, is_input: Callable[[str], bool]) -> dict[str, Edit]:
@@ -57,7 +51,11 @@ def read_edits(repo: Repository, graph: Graph, is_input: Callable[[str], bool]) 
         graph.ids[number]: Edit(merge=len(graph.parents[number]) > 1)
         for number in range(graph.good + 1, len(graph))
     }
-    for commit, paths in read_paths(repo, edits, is_input).items():
+    # With the graph's parents, so that a merge of another project counts with all that it brings.
+    rows = {
+        c: " ".join([c, *(graph.ids[p] for p in graph.parents[graph.number[c]])]) for c in edits
+    }
+    for commit, paths in read_paths(repo, rows.values(), is_input).items():
         edits[commit].paths = paths
 
     # Git also lists the files that it merged cleanly. Only the hunks show what the merger did.

@@ -7,7 +7,7 @@ MAINLINE = "v#"  # the family of Linus's tags and the stable updates
 _TAG = re.compile(r"(?P<prefix>\D*)(?P<numbers>\d+(?:\.\d+)*)(?:-rc(?P<rc>\d+))?(?P<rest>.*)", re.S)
 _MAINLINE = re.compile(r"v?\d{1,3}(\.\d+)+(-rc\d+)?|v\d{1,3}(-rc\d+)?")
 # An abbreviated commit id, or numbers with what joins them.
-_VARYING = re.compile(r"(?<![a-z\d])g?(?=[a-f]*\d)[\da-f]{7,40}(?![a-z\d])|\d+")
+_VARYING = re.compile(r"(?<![a-z\d])g?(?=[a-f]*\d)[\da-f]{7,64}(?![a-z\d])|\d+")
 _VERSION = re.compile(r"#(?:(?:[._-]|-rc)#)*")
 
 

@@ -32,12 +32,16 @@ def baselines(
             raise UsageError(f"no tag comes before {name}: give --base{_remedy(bench)}")
         yield nearest
         yield from earlier
-    elif not merge_base:
-        yield bench.resolver.target(base)
-    elif fork := repo.merge_base(repo.resolve(base), head.commit):
-        yield bench.resolver.target(fork)
-    else:
+        return
+    start = repo.merge_base(repo.resolve(base), head.commit) if merge_base else base
+    if start is None:
         raise UsageError(f"{base} and {name} have no common ancestor{_remedy(bench)}")
+    baseline = bench.resolver.target(start)
+    if baseline.commit == head.commit:
+        raise UsageError(
+            f"nothing to compare: {base} already has all of {name}; give a --base from before it"
+        )
+    yield baseline
 
 
 def why_chosen(base: str | None, merge_base: bool, passed_over: bool) -> str:

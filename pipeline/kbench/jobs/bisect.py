@@ -29,7 +29,9 @@ def bisect(
     `results` are the comparison of the ends, if it has been made. `time_limit` is in seconds.
     """
     base, head = bench.resolver.target(good).commit, bench.resolver.target(bad).commit
-    if results is None and base != head and bench.repo.is_ancestor(head, base):
+    if base == head:
+        raise UsageError(f"nothing to compare: both ends are {spelling(bench, head)}")
+    if results is None and bench.repo.is_ancestor(head, base):
         raise UsageError(
             f"{bad} is an ancestor of {good}: give the older revision first, "
             "with --find improvement to search for a gain"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from kbench.core.errors import CommitError, HostError
+from kbench.core.errors import CommitError, HostError, UsageError
 from kbench.core.runs import Patch, Run, ScenarioResult, needs_search, overall
 from kbench.jobs.baselines import baselines, family_notes, start_of_cycle, why_chosen
 from kbench.jobs.bisect import bisect, bisect_breakage
@@ -61,6 +61,8 @@ def ci(
     failures: list[tuple[Run, CommitError]] = []
     passed_over: list[str] = []
     for baseline in baselines(bench, head, base, merge_base, avoid):
+        if each and base and bench.repo.is_ancestor(head.commit, baseline.commit):
+            raise UsageError(f"--each: {rev} has no commit that {base} lacks")
         notes = [] if base else family_notes(bench, head, baseline)
         if passed_over:
             names = ", ".join(passed_over)

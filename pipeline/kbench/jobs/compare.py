@@ -33,6 +33,8 @@ def compare(
         arguments += [flag, str(side.config)] if side.config else []
     arguments += ["--each"] if each else []
     notes = _fork_notes(bench, base, head) if each else ()
+    if base == head and not bench.resolver.notes:  # one of those says so of an unedited work tree
+        notes = (f"Both sides are {bench.resolver.name(head)}, so there is no change to judge.",)
 
     def with_each(run: Run) -> Run:
         return with_patches(bench, run, judge_each(bench, base.commit, commits, prove=False))

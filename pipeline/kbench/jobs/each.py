@@ -16,6 +16,7 @@ from kbench.measure.comparison import compare
 from kbench.measure.coverage import coverage
 from kbench.measure.failed_run import failed_run
 from kbench.measure.run_record import spelling
+from kbench.source.ranges import between
 from kbench.source.repository import Repository
 from kbench.system import progress
 from kbench.system.files import digest
@@ -23,15 +24,16 @@ from kbench.system.locks import locked
 
 
 def commits_between(repo: Repository, base: str, head: str) -> list[str]:
-    """Those that `git format-patch base..head` would mail: parents first, and no merges."""
+    """Those that `git format-patch base..head` would mail: parents first, and no merges.
+
+    The commits of another project cannot be built, so the merge that brings them stands for them.
+    """
     repo.need_range(base, head)
-    options = "--topo-order", "--reverse", "--no-merges", "--parents"
-    listing = repo.git("rev-list", *options, head, f"^{base}", "--")
-    rows = [line.split() for line in listing.splitlines()]
-    if roots := [commit for commit, *parents in rows if not parents]:
+    commits = between(repo, base, head)
+    if roots := [commit for commit, parents in commits.items() if not parents]:
         remedy = "; the clone is shallow: git fetch --unshallow" if repo.shallow else ""
         raise UsageError(f"--each: {roots[0][:12]} has no parent to be compared with{remedy}")
-    return [commit for commit, _ in rows]
+    return [commit for commit, parents in commits.items() if len(parents) == 1]
 
 
 def judge_each(

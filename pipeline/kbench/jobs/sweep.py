@@ -13,24 +13,32 @@ from kbench.measure.run_record import new_run, spelling
 from kbench.measure.targets import Target
 from kbench.runners.host import this_host
 from kbench.source.repository import Repository
-from kbench.source.tag_names import as_text
+from kbench.source.tag_names import as_text, tag_in
 from kbench.system import progress
 
 
 def expand(repo: Repository, specs: Sequence[str], releases_only: bool = False) -> list[str]:
     """Revisions in release order. FIRST..LAST is the tags of their family, ends included."""
     tags = repo.tags()
-    revisions: dict[str, None] = {}
+    revisions: dict[str, str] = {}  # each with the tag that it names, if it names one
     for spec in map(as_text, specs):
-        revisions |= dict.fromkeys(_range(tags, spec, releases_only) if ".." in spec else [spec])
-    named = sorted((each for each in revisions if each in tags), key=release_key)
-    others = [each for each in revisions if each not in tags]
+        if ".." in spec:
+            inside = _range(repo, tags, spec, releases_only)
+            revisions |= {repo.spell_tag(tag): tag for tag in inside}
+        else:
+            revisions[spec] = tag_in(spec)
+    named = [each for each, tag in revisions.items() if tag in tags]
+    named.sort(key=lambda each: release_key(revisions[each]))
+    others = [each for each, tag in revisions.items() if tag not in tags]
     # Neighbours in time share the most objects.
     return named + sorted(others, key=lambda each: repo.committed(repo.resolve(each)))
 
 
-def _range(tags: Collection[str], spec: str, releases_only: bool) -> list[str]:
+def _range(repo: Repository, tags: Collection[str], spec: str, releases_only: bool) -> list[str]:
     first, _, last = spec.partition("..")
+    for end in (first, last):
+        repo.refuse_ambiguous(end)
+    first, last = tag_in(first), tag_in(last)
     ends = [end for end in (first, last) if end]
     for end in ends:
         if end not in tags:

@@ -76,6 +76,7 @@ def _spanned(
         repo.need_range(base, head)
     found: dict[tuple[str, str], list[str]] = {}
     for accept in accepts:
+        repo.refuse_ambiguous(accept.commit)
         commit = repo.find(accept.commit)
         if commit is None:
             progress.say(f"the accepted commit {accept.commit} is not in this repository")

@@ -55,7 +55,7 @@ def branch_at(repo: Repository, commit: str) -> Iterator[Branch]:
         git_dir = Path(index["GIT_INDEX_FILE"]).with_name("git")
         env = index | _NO_SETTINGS | {"GIT_DIR": str(git_dir)}
         repo.git("init", "--quiet", "--template=", f"--object-format={hashes}", env=env)
-        (git_dir / "HEAD").write_text(f"{commit}\n")
+        repo.git("update-ref", "--no-deref", "HEAD", commit, env=env)
         yield Branch(repo, env)
 
 

@@ -43,7 +43,7 @@ def cycle_start(repo: Repository, commit: str, baseline: str) -> Tag | None:
     release = _last_release(repo, commit)
     if family(baseline) in (MAINLINE, ""):
         return release
-    earlier = _of_family(repo.tags(f"--merged={commit}"), baseline)
+    earlier = _held(repo, commit, _of_family(repo.tags(), baseline))
     earlier = {tag: target for tag, target in earlier.items() if target != commit}
     if release:
         return _first_tagged([release.commit, *_between(repo, release, commit)[::-1]], earlier)
@@ -65,7 +65,7 @@ def last_release(repo: Repository, commit: str) -> str | None:
 def _last_release(repo: Repository, commit: str) -> Tag | None:
     mainline = _of_family(repo.tags(), "v1.0")
     releases = {tag: c for tag, c in mainline.items() if is_release(tag) and c != commit}
-    return _look_back(repo, commit, releases, _newest_ancestor)
+    return _look_back(repo, commit, releases, lambda _repo, _commit, held: _newest(held))
 
 
 def _of_family(tags: Tags, member: str) -> dict[str, str]:
@@ -84,7 +84,7 @@ def _before_in_family(repo: Repository, tag: Tag, tags: Tags) -> Tag | None:
     name = max(older, key=release_key, default=None)
     previous = repo.obtain(f"refs/tags/{name}") if name else None
     fork = repo.merge_base(previous, tag.commit) if previous else None
-    if found := _nearest_ancestor(repo, tag.commit, kin):
+    if found := _nearest_ancestor(repo, tag.commit, _held(repo, tag.commit, kin)):
         return found
     return Tag(name, previous) if name and previous and fork not in (None, tag.commit) else None
 
@@ -105,26 +105,32 @@ def _look_back(
     tags: Tags,
     pick: Callable[[Repository, str, Tags], Tag | None],
 ) -> Tag | None:
-    """What `pick` finds, once a mirror has fetched enough history for it."""
+    """What `pick` finds among the commit's `_held` tags, once a mirror has fetched enough."""
     found = None
 
     def find() -> str | None:
         nonlocal found
-        found = pick(repo, commit, tags)
+        found = pick(repo, commit, _held(repo, commit, tags))
         return found.commit if found else None
 
     return found if tags and repo.look_back(commit, find) else None
 
 
-def _newest_ancestor(repo: Repository, commit: str, tags: Tags) -> Tag | None:
-    merged = tags.keys() & repo.tags(f"--merged={commit}") if tags else ()
-    name = max(merged, key=lambda tag: (preference(tag), tag), default=None)
+def _held(repo: Repository, commit: str, tags: Tags) -> dict[str, str]:
+    """The tags of the commit's ancestors, less those of other projects that were merged in."""
+    ancestors = repo.ancestors_among(commit, tags.values())
+    ancestors -= {each for each, _ in repo.foreign([(each, commit) for each in ancestors])}
+    return {tag: target for tag, target in tags.items() if target in ancestors}
+
+
+def _newest(tags: Tags) -> Tag | None:
+    name = max(tags, key=lambda tag: (preference(tag), tag), default=None)
     return Tag(name, tags[name]) if name else None
 
 
 def _nearest_ancestor(repo: Repository, commit: str, tags: Tags) -> Tag | None:
-    """The newest by name, unless history puts another after it."""
-    newest = _newest_ancestor(repo, commit, tags)
+    """Of the tags of ancestors, the newest by name, unless history puts another after it."""
+    newest = _newest(tags)
     return newest and (_first_tagged(_between(repo, newest, commit), tags) or newest)
 
 

@@ -2,16 +2,18 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from itertools import product
 from pathlib import Path
+from urllib.parse import unquote
 
 from kbench.core.errors import HostError
-from kbench.source.repository import Repository, complaint, without_credentials
+from kbench.source.ranges import is_whole_between, walk
+from kbench.source.repository import Repository, complaint, first_name, without_credentials
 from kbench.source.shallow import ShallowFile
 from kbench.source.tag_names import as_text, for_git
-from kbench.system import progress
+from kbench.system import process, progress
 from kbench.system.files import digest
 from kbench.system.locks import locked
 
@@ -20,44 +22,45 @@ _KEPT = "refs/kbench/kept"  # tips by id, so that the server knows what we have
 _DAYS_BACK = (30, 60, 120, 240, 480, 960)  # of each further fetch; after these, all the rest
 # A listing does not say what a tag points at. Linux's v2.6.11 is this tree, and no commit.
 _FIRST_TREE = "c39ae07f393806ccf406ef966e9a15afc43cc36a"
-_NEEDS_SEARCH = re.compile(r"(.*-g)?[0-9a-fA-F]{4,39}|")  # an abbreviated id, or ":/text"
+_NEEDS_SEARCH = re.compile(r"(.*-g)?[0-9a-fA-F]{4,63}|")  # an abbreviated id, or ":/text"
 _CANNOT_CHOOSE = re.compile(r"does not (support|allow)")
+_OBJECT_FORMATS = {40: "sha1", 64: "sha256"}  # by the length of an id
+_WORD = re.compile(r"[^\s/:@?#&=']+")  # of a URL
 
 
 class Mirror(Repository):
     """Opening it lists the refs. A revision comes without its past, which follows on demand."""
 
     def __init__(self, url: str, repos: Path) -> None:
-        name = without_credentials(url)
-        self._folder = repos / f"{digest(name)}.git"
-        super().__init__(self._folder, self._folder / "objects", name, url)
+        # A query may choose the repository, but a new password must not start a new mirror.
+        address = re.sub(r"^(https?://)[^/]*@", r"\1", url)
+        self._folder = repos / f"{digest(address)}.git"
+        super().__init__(self._folder, self._folder / "objects", without_credentials(url), url)
         self._remote = url
         self._shallow_file = ShallowFile(self, self._folder)
         self._has_all = False
         self._tips: dict[str, str] = {}  # the object that each ref names
         self._refs: dict[str, str] = {}  # the same, with annotated tags peeled
-        with self._turn():
+        with self._lock():
             self._list("HEAD", "refs/heads/*", "refs/tags/*")
+            self._id_length = max(map(len, self._refs.values()), default=40)
+            self._prepare()
             self._update_refs()
 
-    def tags(self, *filters: str) -> dict[str, str]:
-        """Without filters, all of the server's, fetched or not."""
-        if filters:
-            return super().tags(*filters)
-        return {
-            as_text(ref.removeprefix("refs/tags/")): target
-            for ref, target in self._refs.items()
-            if ref.startswith("refs/tags/") and target != _FIRST_TREE
-        }
+    def tags(self) -> dict[str, str]:
+        """All of the server's, fetched or not."""
+        return {name: target for name, target in self._all_tags().items() if target != _FIRST_TREE}
+
+    def _peeled_refs(self, *selection: str) -> dict[str, str]:
+        return self._refs
 
     def obtain(self, revision: str) -> str | None:
         revision = re.sub(r"^@(?=$|[~^])", "HEAD", for_git(revision))
-        name = re.split(r"[~^:]|@\{", revision)[0]
+        name = first_name(revision)
         if name.startswith("refs/") and name not in self._refs:
             self._list(name)  # such as refs/pull/1/head, which is on no branch
-        spellings = (name, f"refs/{name}", f"refs/tags/{name}", f"refs/heads/{name}")
-        if ref := next((each for each in spellings if each in self._refs), None):
-            if not self._shallow_file.present([self._refs[ref]]):
+        if ref := name if name in self._refs else next(iter(self._refs_named(name)), None):
+            if not self.present([self._refs[ref]]):
                 self._fetch_tip(self._tips[ref], as_text(name))
             revision = self._refs[ref] + revision.removeprefix(name)
             name = self._refs[ref]
@@ -80,10 +83,6 @@ class Mirror(Repository):
             self.need_range(older, newer)
         return super().is_ancestor(older, newer)
 
-    def merge_base(self, one: str, other: str) -> str | None:
-        self.need_range(one, other)
-        return super().merge_base(one, other)
-
     def need_range(self, one: str, other: str) -> None:
         self._deepen([one, other], lambda: self._holds_range(one, other))
 
@@ -92,19 +91,14 @@ class Mirror(Repository):
         return find()
 
     def _holds_range(self, one: str, other: str) -> bool:
-        """History is cut off only before all that lies between the two, and where that forks."""
-        between = self._dates("--boundary", f"{one}...{other}").values()
-        cuts = self._cuts([one, other]).values()
-        return not between or not cuts or max(cuts) < min(between)
-
-    def _dates(self, *revisions: str) -> dict[str, int]:
-        rows = map(str.split, self.git("rev-list", "--timestamp", *revisions, "--").splitlines())
-        return {commit.removeprefix("-"): int(date) for date, commit in rows}
+        return is_whole_between(walk(self, one, other), one, other, self._shallow_file.read())
 
     def _cuts(self, tips: Sequence[str]) -> dict[str, int]:
         """The commits behind `tips` whose parents are not fetched, with their dates."""
-        cuts = self._shallow_file.read()
-        return {c: date for c, date in self._dates(*tips).items() if c in cuts} if cuts else {}
+        if not (cuts := self._shallow_file.read()):
+            return {}
+        rows = map(str.split, self.git("rev-list", "--timestamp", *tips, "--").splitlines())
+        return {commit: int(date) for date, commit in rows if commit in cuts}
 
     def _deepen(self, tips: Sequence[str], enough: Callable[[], bool]) -> None:
         """By date, since a number of steps would follow each side branch years into the past.
@@ -123,7 +117,7 @@ class Mirror(Repository):
             self._has_all |= bool(self._cuts(tips))  # the server's own history is cut off
 
     def _fetch_unnamed(self, name: str) -> None:
-        if re.fullmatch(r"[0-9a-f]{40}", name):
+        if re.fullmatch(r"[0-9a-f]+", name) and len(name) == self._id_length:
             try:
                 self._fetch_tip(name, name[:12])
             except HostError as error:
@@ -153,8 +147,10 @@ class Mirror(Repository):
             self._has_all = True
 
     def _transfer(self, specs: Iterable[str], extent: str, what: str) -> None:
-        fetch = ["fetch", "--quiet", "--no-tags", "--stdin", extent, "--", self._remote]
-        with self._turn(), progress.task(f"fetching {what} from {self.name}"):
+        options = "--quiet", "--no-tags", "--no-write-fetch-head", "--stdin"
+        fetch = ["fetch", *options, extent, "--", self._remote]
+        with self._lock(), progress.task(f"fetching {what} from {self.name}"):
+            self._prepare()
             with self._shallow_file.only_growing():
                 self._ask("-c", "fetch.unpackLimit=1", *fetch, data="\n".join(specs).encode())
             self._update_refs()
@@ -168,21 +164,36 @@ class Mirror(Repository):
     def _ask(self, *args: str, data: bytes = b"") -> str:
         done = self.try_git(*args, data=data)
         if done.returncode:
-            raise HostError(f"cannot fetch {self.name}: {complaint(done)}")
+            # git, curl and ssh quote pieces of a URL, such as a password that they took for a host.
+            given = _WORD.findall(f"{self._remote} {unquote(self._remote)}".lower())
+            secret = set(given) - set(_WORD.findall(self.name.lower()))
+            cause = complaint(done)
+            for word in sorted(secret, key=len, reverse=True):
+                cause = re.sub(rf"(?i)(?<!\w){re.escape(word)}(?!\w)", "***", cause)
+            raise HostError(f"cannot fetch {self.name}: {cause}")
         return os.fsdecode(done.stdout)
 
-    @contextmanager
-    def _turn(self) -> Iterator[None]:
-        with locked(self._folder.with_suffix(".lock"), "another kbench to finish fetching"):
+    def _lock(self) -> AbstractContextManager[None]:
+        return locked(self._folder.with_suffix(".lock"), "another kbench to finish fetching")
+
+    def _prepare(self) -> None:
+        """Make the repository, with the server's kind of ids, or clear up after a killed fetch."""
+        wanted = _OBJECT_FORMATS[self._id_length]
+        found = self.try_git("rev-parse", "--show-object-format").stdout.decode().strip()
+        if found and found != wanted:
+            process.remove_tree(self._folder)
+        if found:
             self._shallow_file.recover()
-            for stale in (*self._folder.glob("*.lock"), *self._folder.glob("refs/**/*.lock")):
+        # Earlier releases left a FETCH_HEAD, which quotes the URL.
+        for pattern in ("*.lock", "refs/**/*.lock", "reftable/*.lock", "FETCH_HEAD"):
+            for stale in list(self._folder.glob(pattern)):
                 stale.unlink()
-            Repository.create(self._folder)
-            yield
+        if found != wanted:
+            Repository.create(self._folder, wanted)
 
     def _update_refs(self) -> None:
         """Give the fetched commits the names that they have on the server now, and no others."""
-        here = self._shallow_file.present(self._refs.values(), "commit")
+        here = self.present(self._refs.values(), "commit")
         wanted = {
             _HEAD if ref == "HEAD" else ref: target
             for ref, target in self._refs.items()

@@ -3,9 +3,10 @@
 import hashlib
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
 from kbench.core.records import Provenance
-from kbench.source.repository import Repository, is_url
+from kbench.source.repository import Repository
 
 _PATH = r"(?P<path>\w[\w.~+%/-]*?)/*"
 _HTTPS = re.compile(
@@ -18,6 +19,12 @@ _FORGE = re.compile(
     re.ASCII,
 )
 _OUR_COMMITTER = "kbench@invalid"
+
+
+class _Branch(NamedTuple):
+    name: str
+    tip: str
+    date: int
 
 
 def public_url(location: str) -> str:
@@ -60,22 +67,34 @@ def _home(repo: Repository, commit: str) -> tuple[str, str]:
     remotes = _remotes(repo)
     made = repo.committed(commit).timestamp()
     for prefix, url in remotes.items():
-        layout = "%(committerdate:unix) %(refname)"
-        listing = repo.git("for-each-ref", f"--format={layout}", prefix)
-        rows = (line.partition(" ") for line in listing.split("\n"))
-        # A tip that is older than the commit is not worth a walk through the history.
-        names = {ref.removeprefix(prefix) for date, _, ref in rows if date and int(date) >= made}
-        for name in sorted(names - {"HEAD"}, key=lambda n: (n not in ("main", "master"), n)):
-            # By what is here already: a name is not worth a fetch.
-            if not repo.try_git("merge-base", "--is-ancestor", commit, prefix + name).returncode:
-                return url, name
+        layout = "--format=%(committerdate:unix) %(objectname) %(refname)"
+        rows = [line.split(" ") for line in repo.git("for-each-ref", layout, prefix).split("\n")]
+        branches = sorted(
+            (
+                _Branch(row[2].removeprefix(prefix), row[1], int(row[0] or 0))
+                for row in rows
+                if row[1:]
+            ),
+            key=lambda each: (each.name not in ("main", "master"), each.name),
+        )
+        # A tip that is older than the commit holds it only if a clock was wrong, so one walk
+        # rules out all of those together.
+        for older in (False, True):
+            group = [b for b in branches if (b.date < made) == older and b.name != "HEAD"]
+            if group and _holds(repo, group, commit):
+                return url, next(each.name for each in group if _holds(repo, [each], commit))
     return next(iter(remotes.values()), ""), ""
+
+
+def _holds(repo: Repository, branches: list[_Branch], commit: str) -> bool:
+    """By what is here already: a name is not worth a fetch."""
+    return repo.fetched_merge_base(commit, *(each.tip for each in branches)) == commit
 
 
 def _remotes(repo: Repository) -> dict[str, str]:
     """Public addresses, `origin` first, by the prefix of the refs that hold their branches."""
-    if is_url(repo.name):
-        locations = {"refs/heads/": repo.name}
+    if repo.url:
+        locations = {"refs/heads/": repo.url}
     else:
         listing = repo.try_git("config", "--null", "--get-regexp", r"^remote\..*\.url$").stdout
         found = re.findall(r"remote\.(.*)\.url\n([^\0]*)\0", listing.decode(errors="replace"))

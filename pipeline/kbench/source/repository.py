@@ -6,7 +6,7 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,13 +17,24 @@ from kbench.core.records import Commit
 from kbench.core.releases import preference
 from kbench.source.tag_names import as_text, for_git, tag_in
 from kbench.system import process
-from kbench.system.files import digest, write_atomic
+from kbench.system.files import digest
 
 # Hooks and `git bisect run` set these, and they would redirect our own calls.
 _INHERITED = re.compile(
     r"GIT_(DIR|COMMON_DIR|WORK_TREE|INDEX_FILE|PREFIX|NAMESPACE|QUARANTINE_PATH"
     r"|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES)"
 )
+_FIXED = {
+    "LC_ALL": "C",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_OPTIONAL_LOCKS": "0",
+    # An id means the same files and parents in every clone: no `git replace`, and no grafts.
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_GRAFT_FILE": "",
+    # For the repositories that kbench makes, so that an older git can use the same cache.
+    "GIT_DEFAULT_REF_FORMAT": "files",
+}
+_ALTERNATES = "GIT_ALTERNATE_OBJECT_DIRECTORIES"
 # The user's settings must not shape a checkout or the output that we parse, nor run programs.
 _OVERRIDES = (
     "core.hooksPath=/dev/null",
@@ -35,6 +46,9 @@ _OVERRIDES = (
     "core.symlinks=true",
     "core.fileMode=true",
     "core.quotePath=false",
+    "core.useReplaceRefs=false",
+    "core.logAllRefUpdates=false",  # the log of a fetch would quote its URL
+    "core.disambiguate=committish",
     "submodule.recurse=false",
     "log.showSignature=false",
     "color.ui=never",
@@ -53,6 +67,10 @@ _IDENTITY = {
     for role in ("AUTHOR", "COMMITTER")
     for key, value in (("NAME", "kbench"), ("EMAIL", "kbench@invalid"), ("DATE", "@0 +0000"))
 }
+LANDMARKS = ("Makefile", "net/ipv4/fib_frontend.c")  # every kernel tree has these files
+FULL_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")  # by SHA-1 or SHA-256
+# The refs that a name may stand for, in git's order.
+_SPELLINGS = ("refs/{}", "refs/tags/{}", "refs/heads/{}", "refs/remotes/{}", "refs/remotes/{}/HEAD")
 WORK_TREE_COMMITTER = "kbench, of a work tree"  # marks a commit of uncommitted edits
 _LAST_DATE = int(datetime(9999, 12, 30, tzinfo=UTC).timestamp())  # git knows later ones
 
@@ -61,9 +79,8 @@ def _git(
     args: process.Argv, data: bytes = b"", env: Mapping[str, str] | None = None
 ) -> subprocess.CompletedProcess[bytes]:
     base = {key: value for key, value in os.environ.items() if not _INHERITED.fullmatch(key)}
-    base |= {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
     options = [part for override in _OVERRIDES for part in ("-c", override)]
-    return process.run(["git", *options, *args], data=data, env={**base, **(env or {})})
+    return process.run(["git", *options, *args], data=data, env={**base, **_FIXED, **(env or {})})
 
 
 def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
@@ -95,13 +112,23 @@ def _public_part(address: str) -> str:
     return "***/" * ("/" in user) + re.split(r"[?#]", rest)[0]
 
 
+def first_name(revision: str) -> str:
+    """The ref or id that a revision such as `v6.1~2` starts from."""
+    return re.split(r"[~^:]|@\{", revision)[0]
+
+
+def _quoted(path: bytes) -> str:
+    """As git reads a path in a list, where a colon would otherwise end it."""
+    return '"' + "".join(f"\\{byte:03o}" for byte in path) + '"'
+
+
 class Repository:
     """Objects that kbench makes (patched trees, reverts, mailed patches) go to the cache."""
 
     def __init__(self, git_dir: Path, objects: Path, name: str, url: str | None = None) -> None:
         self.name = name
+        self.url = url  # as it was given, with its secrets: show and store only `name`
         self.work_tree: Path | None = None  # the top of the user's files, if they are checked out
-        self._url = url
         self._given: dict[str, str] = {}  # the tag by which each commit was last resolved
         self._env = {"GIT_DIR": str(git_dir), "GIT_OBJECT_DIRECTORY": str(objects)}
 
@@ -127,19 +154,24 @@ class Repository:
             )
         git_dir, theirs = os.fsdecode(done.stdout).splitlines()
         ours = repos / digest(theirs)
-        if not (ours / "info/alternates").exists():
-            (ours / "pack").mkdir(parents=True, exist_ok=True)
-            write_atomic(ours / "info/alternates", os.fsencode(theirs) + b"\n")
+        (ours / "pack").mkdir(parents=True, exist_ok=True)
         repo = cls(Path(git_dir), ours, name)
+        repo._env[_ALTERNATES] = _quoted(os.fsencode(theirs))
         if top := _git(["-C", location, "rev-parse", "--show-toplevel"]).stdout:
             repo.work_tree = Path(os.fsdecode(top).removesuffix("\n"))
         return repo
 
     @classmethod
-    def create(cls, path: Path) -> "Repository":
+    def create(cls, path: Path, object_format: str = "sha1") -> "Repository":
         """A new bare repository. It is kbench's own, so refs and objects may be written to it."""
         path = path.absolute()
-        done = _git(["init", "--quiet", "--bare", "--initial-branch=main", path])
+        options = (
+            "--bare",
+            "--template=",
+            "--initial-branch=main",
+            f"--object-format={object_format}",
+        )
+        done = _git(["init", "--quiet", *options, path])
         if done.returncode:
             raise HostError(f"cannot create {path}: {complaint(done)}")
         return cls(path, path / "objects", str(path))
@@ -147,9 +179,11 @@ class Repository:
     def try_git(
         self, *args: str | Path, data: bytes = b"", env: Mapping[str, str] | None = None
     ) -> subprocess.CompletedProcess[bytes]:
+        whole = {**self._env, **(env or {})}
+        if env and _ALTERNATES in env and _ALTERNATES in self._env:
+            whole[_ALTERNATES] += f":{self._env[_ALTERNATES]}"
         # Paths are then relative to the top of the tree, wherever kbench was started.
-        top = (env or {}).get("GIT_WORK_TREE", "/")
-        return _git(["-C", top, *args], data, {**self._env, **(env or {})})
+        return _git(["-C", whole.get("GIT_WORK_TREE", "/"), *args], data, whole)
 
     def git(
         self, *args: str | Path, data: bytes = b"", env: Mapping[str, str] | None = None
@@ -189,13 +223,62 @@ class Repository:
 
     def resolve(self, revision: str) -> str:
         """The commit. If the revision is a tag, `describe` calls it by that name from now on."""
+        self.refuse_ambiguous(revision)
         found = self.obtain(revision)
         if found is None:
+            self.refuse_ambiguous(revision)  # a mirror knows more ids now
             hint = " (a shallow clone: try git fetch --unshallow --tags)" if self.shallow else ""
             raise UsageError(f"unknown revision {revision!r} in {self.name}{hint}")
         if revision != found:
             self._given[found] = tag_in(revision)
         return found
+
+    def refuse_ambiguous(self, revision: str) -> None:
+        """Git would take the first meaning of a name, and at most warn."""
+        name = first_name(for_git(revision))
+        # Only a branch has an upstream or a log.
+        if not for_git(revision).startswith(f"{name}@{{") and (meanings := self._clash(name)):
+            raise UsageError(
+                f"{as_text(name)} is ambiguous in {self.name}: give {' or '.join(meanings)}"
+            )
+
+    def spell_tag(self, tag: str) -> str:
+        """The tag's name, with `tags/` before it if that alone is ambiguous or like an option."""
+        return f"tags/{tag}" if tag.startswith("-") or self._clash(for_git(tag)) else tag
+
+    def _clash(self, name: str) -> list[str]:
+        """All that the name may mean, if that is not one commit."""
+        if name in ("", "HEAD", "@") or name.startswith("refs/") or FULL_ID.fullmatch(name):
+            return []
+        refs = self._refs_named(name)
+        commits = []
+        if re.fullmatch(r"[0-9a-fA-F]{4,63}", name):
+            ids = self.git("rev-parse", f"--disambiguate={name}").split()
+            commits = sorted(self.present(ids, "commit"))
+        if refs and commits[1:]:  # a tag such as 2024 starts many ids, and abbreviates none
+            commits = []
+        if len({*refs.values(), *commits}) < 2:
+            return []
+        return [f"{as_text(ref)} ({target[:12]})" for ref, target in refs.items()] + commits
+
+    def _refs_named(self, name: str) -> dict[str, str]:
+        wanted = [spelling.format(name) for spelling in _SPELLINGS]
+        refs = self._peeled_refs("--", *wanted)
+        return {ref: refs[ref] for ref in wanted if ref in refs}
+
+    def _peeled_refs(self, *selection: str) -> dict[str, str]:
+        """At least the refs that `git show-ref` selects, each followed through any tags of tags."""
+        done = self.try_git("show-ref", "--dereference", *selection)
+        if done.returncode > 1:
+            raise HostError(f"git show-ref failed in {self.name}: {complaint(done)}")
+        rows = (row.split(" ") for row in os.fsdecode(done.stdout).split("\n")[:-1])
+        return {ref.removesuffix("^{}"): target for target, ref in rows}
+
+    def present(self, ids: Iterable[str], kind: str | None = None) -> set[str]:
+        """Those of the objects that the repository has."""
+        names = "".join(f"{each}\n" for each in ids).encode()
+        rows = map(str.split, self.git("cat-file", "--batch-check", data=names).splitlines())
+        return {row[0] for row in rows if row[1] != "missing" and kind in (None, row[1])}
 
     @property
     def shallow(self) -> bool:
@@ -220,7 +303,17 @@ class Repository:
         )
 
     def parents(self, commit: str) -> list[str]:
-        return self._show(commit, "%P").split()
+        """Of a merge that brings in another project, only those that hold the kernel."""
+        parents = self._show(commit, "%P").split()
+        foreign = self.foreign([(parent, commit) for parent in parents]) if parents[1:] else ()
+        return [parent for parent in parents if (parent, commit) not in foreign] or parents
+
+    def foreign(self, pairs: Collection[tuple[str, str]]) -> set[tuple[str, str]]:
+        """The pairs of commits in which the first lacks the kernel that the second holds."""
+        rows = "".join(f"{other} {own}\n" for other, own in pairs).encode()
+        options = "--stdin", "-r", "-s", "--no-renames", "--diff-filter=D", "--format=%H %P"
+        found = self.git("diff-tree", *options, "--", *LANDMARKS, data=rows) if pairs else ""
+        return {(other, own) for other, own in map(str.split, found.splitlines())}
 
     def ancestry(self, commit: str) -> Ancestry:
         """As far as it is here already."""
@@ -232,24 +325,34 @@ class Repository:
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self.try_git("merge-base", "--is-ancestor", older, newer).returncode == 0
 
-    def merge_base(self, one: str, other: str) -> str | None:
-        return self.try_git("merge-base", one, other).stdout.decode().strip() or None
+    def ancestors_among(self, commit: str, others: Collection[str]) -> set[str]:
+        """With the commit itself. Git's quicker ways to tell go by dates, which may be wrong."""
+        history = io.BytesIO(self._output("rev-list", commit, "--") if others else b"")
+        return set(others).intersection(line.decode().strip() for line in history)
 
-    def tags(self, *filters: str) -> dict[str, str]:
-        """Tags of commits, by name. Filters are those of `git for-each-ref`."""
-        layout = "%(refname:strip=2) %(objecttype) %(objectname) %(*objecttype) %(*objectname)"
-        tags = {}
-        listing = self._output("for-each-ref", f"--format={layout}", *filters, "refs/tags")
-        for line in as_text(os.fsdecode(listing)).split("\n"):
-            if line:
-                name, *_, kind, target = line.rstrip(" ").split(" ")
-                commit = target if kind == "commit" else self.find(target)
-                if commit:
-                    tags[name] = commit
-        return tags
+    def merge_base(self, one: str, other: str) -> str | None:
+        self.need_range(one, other)
+        return self.fetched_merge_base(one, other) or None
+
+    def fetched_merge_base(self, one: str, *others: str) -> str:
+        """With a merge of the `others`, by what is here already. Empty if there is none."""
+        return self.try_git("merge-base", one, *others).stdout.decode().strip()
+
+    def tags(self) -> dict[str, str]:
+        """Tags of commits, by name."""
+        tags = self._all_tags()
+        commits = self.present(tags.values(), "commit")
+        return {name: target for name, target in tags.items() if target in commits}
 
     def tags_at(self, commit: str) -> list[str]:
-        return list(self.tags(f"--points-at={commit}"))
+        return [name for name, target in self._all_tags().items() if target == commit]
+
+    def _all_tags(self) -> dict[str, str]:
+        return {
+            as_text(ref.removeprefix("refs/tags/")): target
+            for ref, target in self._peeled_refs("--tags").items()
+            if ref.startswith("refs/tags/")
+        }
 
     def changed_paths(self, one: str, other: str) -> list[str]:
         listing = self.git("diff-tree", "-r", "-z", "--name-only", "--no-renames", one, other)

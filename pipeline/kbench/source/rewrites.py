@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from kbench.core.ledger import Rewrite
 from kbench.source.hunks import Hunk, literally, patch_ids, read_hunks
+from kbench.source.ranges import between
 from kbench.source.repository import Repository
 from kbench.source.reverts import without
 
@@ -48,13 +49,13 @@ class Lines:
     def earlier(self, base: str, head: str) -> list[Rewrite]:
         """The rewrites of base..head that come before the commit or beside it, oldest first."""
         after = {self._commit, *self._list("--ancestry-path", head, f"^{self._commit}")}
-        commits = self._touching("--no-merges", head, f"^{base}")
+        commits = self._patches(base, head)
         commits = {commit: each for commit, each in commits.items() if commit not in after}
         return list(self._rewrites(commits, lambda _: True)[0].values())
 
     def copies(self, other: str) -> list[tuple[str, str]]:
         """The parent and id of each commit of `other` that is the same patch under another id."""
-        commits = self._touching("--no-merges", other, f"^{self._commit}")
+        commits = self._patches(self._commit, other)
         pairs = [(parents[0], commit) for commit, (parents, _) in commits.items() if parents]
         if not pairs:
             return []
@@ -87,6 +88,12 @@ class Lines:
         if not (self.paths and self.traceable):
             return {}
         return self._list("--full-history", *span, "--", *literally(self.paths))
+
+    def _patches(self, base: str, head: str) -> _Commits:
+        """Those of base..head that edit the files, and are no merges."""
+        listed = self._touching("--no-merges", head, f"^{base}")
+        inside = between(self._repo, base, head) if listed else {}
+        return {commit: each for commit, each in listed.items() if commit in inside}
 
     def _rewrites(
         self, commits: _Commits, counts: Callable[[str], bool]

@@ -1,6 +1,11 @@
-"""Git's list of the commits at which a mirror's history is cut off."""
+"""Git's list of the commits at which a mirror's history is cut off.
 
-from collections.abc import Iterable, Iterator
+A fetch adds the cuts that the server names, even in history that is here already, and git has no
+command that takes one back without fetching that history again. So those lines are removed here.
+The file is a list of ids, whichever way refs are stored.
+"""
+
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -20,12 +25,6 @@ class ShallowFile:
             return set(self._path.read_text().split())
         except FileNotFoundError:
             return set()
-
-    def present(self, ids: Iterable[str], kind: str | None = None) -> set[str]:
-        """Those of the objects that the repository has."""
-        names = "".join(f"{each}\n" for each in ids).encode()
-        rows = map(str.split, self._repo.git("cat-file", "--batch-check", data=names).splitlines())
-        return {row[0] for row in rows if row[1] != "missing" and kind in (None, row[1])}
 
     @contextmanager
     def only_growing(self) -> Iterator[None]:
@@ -47,7 +46,7 @@ class ShallowFile:
 
     def _keep(self, cuts: set[str]) -> None:
         # A server also names cuts that it never sends, and git later fails to undo those.
-        cuts = self.present(cuts) if cuts else cuts
+        cuts = self._repo.present(cuts) if cuts else cuts
         if not cuts:
             self._path.unlink(missing_ok=True)
         elif cuts != self.read():
