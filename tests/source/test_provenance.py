@@ -63,6 +63,15 @@ def test_a_commit_is_placed_on_a_public_branch_that_holds_it(clone, tmp_path):
     ]
 
 
+def test_a_branch_holds_a_commit_whose_clock_was_ahead(clone, tmp_path, monkeypatch):
+    with monkeypatch.context() as clock:
+        clock.setenv("GIT_COMMITTER_DATE", "2090-01-01T00:00:00Z")
+        ahead = commit(clone, "ahead")
+    git(clone, "update-ref", "refs/remotes/origin/next", commit(clone, "later"))
+    repo = Repository.open(str(clone), tmp_path / "cache")
+    assert provenance(repo, ahead) == Provenance(url=URL, branch="next")
+
+
 def test_a_mirror_is_known_by_its_address(clone):
     repo = Repository(clone / ".git", clone / ".git/objects", URL, URL)
     assert provenance(repo, repo.resolve("old")) == Provenance(url=URL, branch="main")

@@ -1,15 +1,61 @@
 import os
+import subprocess
+from itertools import pairwise
 
 import pytest
 
 from kbench.core.errors import HostError, UsageError
 from kbench.source.repository import Repository, without_credentials
+from tests.support.pushing import git, new_repository
+from tests.support.toy import Toy
 
 
 @pytest.mark.parametrize("revision", ["nope", "--all", "v1.0..main", "^main", "main:Makefile", ""])
 def test_what_is_not_one_commit_is_an_unknown_revision(toy, tmp_path, revision):
     with pytest.raises(UsageError, match="unknown revision"):
         Repository.open(str(toy.path), tmp_path / "cache").resolve(revision)
+
+
+def test_a_name_is_ambiguous_only_if_it_means_two_commits(toy, tmp_path):
+    newer = toy.commit({})
+    toy.git("branch", "v1.0", toy.base)
+    toy.git("branch", "origin/main")
+    toy.git("update-ref", "refs/remotes/origin/main", toy.base)
+    toy.git("update-ref", "refs/tags/HEAD", toy.base)
+    toy.git("branch", toy.base[:8], newer)
+    repo = Repository.open(str(toy.path), tmp_path / "cache")
+    assert (repo.resolve("v1.0"), repo.resolve("HEAD")) == (toy.base, newer)
+    with pytest.raises(UsageError, match=r"refs/heads/origin/main .* or refs/remotes/origin/main"):
+        repo.resolve("origin/main")
+    with pytest.raises(UsageError, match=rf"refs/heads/{toy.base[:8]} .* or {toy.base}$"):
+        repo.resolve(toy.base[:8])
+
+
+def test_an_abbreviation_of_two_commits_is_refused_with_both(tmp_path):
+    path = new_repository(tmp_path / "many", "--bare")
+    stream = b"commit refs/heads/main\ncommitter a <a@example.invalid> 1 +0000\ndata 0\n" * 1000
+    subprocess.run(["git", "-C", path, "fast-import", "--quiet"], input=stream, check=True)
+    ids = sorted(git(path, "rev-list", "main").split())
+    one, other = next(pair for pair in pairwise(ids) if pair[0][:4] == pair[1][:4])
+    for location in (str(path), path.as_uri()):
+        with pytest.raises(UsageError, match=f"ambiguous .* {one} or {other}"):
+            Repository.open(location, tmp_path / "cache").resolve(one[:4])
+
+
+def test_grafts_do_not_change_a_commits_parents(toy, tmp_path):
+    second, third, fourth = (toy.commit({}) for _ in range(3))
+    toy.git("replace", "--graft", fourth, toy.base)
+    (toy.path / ".git/info/grafts").write_text(f"{third} {toy.base}\n")
+    repo = Repository.open(str(toy.path), tmp_path / "cache")
+    assert (repo.resolve("main~1"), repo.parents(third)) == (third, [second])
+
+
+def test_a_repository_may_have_any_path_and_borrow_more_objects(tmp_path):
+    toy, other = Toy(tmp_path / 'a:"é\\ b'), Toy(tmp_path / "other")
+    ours, theirs = toy.commit({"a": "a"}), other.commit({"b": "b"})
+    repo = Repository.open(str(toy.path), tmp_path / "cache")
+    env = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": str(other.path / ".git/objects")}
+    assert repo.git("diff-tree", "--name-only", ours, theirs, env=env) == "a\nb"
 
 
 def test_a_subfolder_sees_the_whole_tree(toy, tmp_path):
