@@ -122,8 +122,8 @@ def _toolchain(tools: Sequence[str]) -> list[Path]:
     """The system's programs and libraries, and the installations that `tools` come from."""
     paths = [path for prefix in _SYSTEM for path in _parts(prefix)]
     paths += filter(Path.exists, map(Path, _SYSTEM_FILES))
-    for found in filter(None, map(shutil.which, tools)):
-        for program in dict.fromkeys((Path(found).absolute(), Path(found).resolve())):
+    for found in filter(None, map(behind_ccache, tools)):
+        for program in dict.fromkeys((found.absolute(), found.resolve())):
             if any(map(program.is_relative_to, paths)):
                 continue
             prefix = program.parent.parent
@@ -131,6 +131,15 @@ def _toolchain(tools: Sequence[str]) -> list[Path]:
             installed = program.parent.name == "bin" and not personal
             paths += _parts(prefix) if installed else [program]
     return paths
+
+
+def behind_ccache(tool: str) -> Path | None:
+    """The program that does the work. A link to ccache hands on to the next one on PATH."""
+    for folder in os.get_exec_path():
+        found = shutil.which(tool, path=folder)
+        if found and (tool == "ccache" or Path(found).resolve().name != "ccache"):
+            return Path(found)
+    return None
 
 
 def _parts(prefix: Path) -> Iterator[Path]:
@@ -141,7 +150,8 @@ def problem(cc: str = "gcc") -> tuple[str, str] | None:
     """Why the compiler does not run in the sandbox on this host, and the remedy."""
     if not shutil.which("bwrap"):
         return "bubblewrap is not installed", "apt install bubblewrap"
-    env = {"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C"}
+    # As in a build, there is a home: the compiler may be a link to ccache, which needs one.
+    env = {"PATH": os.environ.get("PATH", os.defpath), "HOME": "/tmp", "LC_ALL": "C"}
     done = process.run(_command(["true"], View()), env=env)
     if done.returncode:
         remedy = "allow user namespaces; in a container, allow them and run as an ordinary user"
