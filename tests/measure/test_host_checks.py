@@ -33,6 +33,8 @@ def failures(root, files, later):
         ({f"{CPUS}/intel_pstate/no_turbo": "0"}, IDLE, ["turbo"]),
         ({}, IDLE.replace("900 0 0 150", "940 0 0 110"), ["sibling"]),
         ({}, IDLE.replace("9050 0 0 0 0", "9040 0 0 0 10"), ["steal"]),
+        ({"sys/devices/cpu_atom/cpus": "2-5"}, IDLE, ["hybrid"]),
+        ({"sys/devices/cpu_atom/cpus": "4-7"}, IDLE, []),
         ({CLOCKS: "hpet"}, IDLE, ["tsc"]),
         ({"proc/cpuinfo": "flags : constant_tsc hypervisor"}, IDLE, ["tsc", "nesting"]),
     ],

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from kbench.runners.host import cpu_list, read_text
+from kbench.runners.host import cpu_list, efficiency_cpus, read_text
 
 _SAMPLE_S = 0.5
 _BUSY_SHARE = 0.1
@@ -44,6 +44,7 @@ def timing_checks(
         _governor(cpus, cpu),
         _turbo(cpus),
         _sibling(cpus, cpu, spent),
+        *([_hybrid(cpu, slow)] if (slow := efficiency_cpus(root)) else []),
         _tsc(root, flags),
         _steal(spent.get(cpu), after.get(cpu)),
         check(
@@ -96,6 +97,12 @@ def _sibling(cpus: Path, cpu: int, spent: dict[int, list[int]]) -> Check:
         f"CPU {sibling} shares a core with CPU {cpu}, and is {busy[sibling]:.0%} busy",
         "stop other work, or: echo off > /sys/devices/system/cpu/smt/control",
     )
+
+
+def _hybrid(cpu: int, slow: set[int]) -> Check:
+    kind = "an efficiency core, which shares its L2 cache" if cpu in slow else "a performance core"
+    remedy = "isolate or allow one of the CPUs in /sys/devices/cpu_core/cpus"
+    return check("hybrid", cpu not in slow, f"CPU {cpu} is on {kind}", remedy)
 
 
 def _tsc(root: Path, flags: set[str]) -> Check:

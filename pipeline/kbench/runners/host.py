@@ -49,15 +49,28 @@ def this_host(runner: str) -> Host:
     """Clones of one image share their machine id, and often their name.
 
     Their network cards tell them apart. Where none shows, or a pool may hand the address on to
-    another machine, only the boot does.
+    another machine, only the boot does. The two kinds of core of a hybrid CPU count as two hosts.
     """
     cpu = _cpu_field("model name") or platform.machine()
-    cards = sorted(
-        read_text(each.parent / "address") for each in ROOT.glob("sys/class/net/*/device")
-    )
+    addresses = (_permanent_address(each.parent) for each in ROOT.glob("sys/class/net/*/device"))
+    cards = sorted(filter(None, addresses))
     marks = [boot_id()] if is_hosted() or not cards else cards
+    if (slow := efficiency_cpus(ROOT)) and timing_cpu() not in slow:
+        marks.append("performance core")
     identity = digest(read_text(ROOT / "etc/machine-id"), platform.node(), cpu, *marks)
     return Host(id=identity[:12], cpu=cpu, runner=runner, hosted=is_hosted())
+
+
+def _permanent_address(card: Path) -> str:
+    """Empty if it is unknown. Wi-Fi cards and a bond's ports show it while they use another."""
+    if read_text(card / "addr_assign_type") in ("0", ""):
+        return read_text(card / "address")
+    return read_text(card / "phy80211/macaddress") or read_text(card / "bonding_slave/perm_hwaddr")
+
+
+def efficiency_cpus(root: Path) -> set[int]:
+    """Empty unless the CPU is a hybrid one."""
+    return cpu_list(read_text(root / "sys/devices/cpu_atom/cpus"))
 
 
 def timing_cpu() -> int:
@@ -65,17 +78,32 @@ def timing_cpu() -> int:
 
 
 def timing_cpus(count: int) -> list[int]:
-    """As many as there are, up to `count`. Two threads of one core come last: they share caches.
+    """As many as there are, up to `count`.
 
-    Isolated CPUs come before allowed ones, and high ones first: CPU 0 takes the most interrupts.
+    The first is isolated if any is, on a performance core if there is a choice, and has a high
+    number, since CPU 0 takes the most interrupts. Each further one shares no core with those before
+    it, is of the first one's kind and has its own L2 cache, as far as that can be had.
     """
-    folder = Path("/sys/devices/system/cpu")
-    isolated = sorted(filter(_may_use, cpu_list(read_text(folder / "isolated"))), reverse=True)
-    cpus = dict.fromkeys([*isolated, *sorted(os.sched_getaffinity(0), reverse=True)])
-    cores: dict[str | int, int] = {}
-    for cpu in cpus:
-        cores.setdefault(read_text(folder / f"cpu{cpu}/topology/thread_siblings_list") or cpu, cpu)
-    return list(dict.fromkeys([*cores.values(), *cpus]))[:count]
+    folder = ROOT / "sys/devices/system/cpu"
+    isolated = set(filter(_may_use, cpu_list(read_text(folder / "isolated"))))
+    slow = efficiency_cpus(ROOT)
+    left = isolated | os.sched_getaffinity(0)
+    chosen: list[int] = []
+    same_core: set[int] = set()
+    same_cache: set[int] = set()
+
+    def drawbacks(cpu: int) -> tuple[int, ...]:
+        other_kind = bool(chosen) and (cpu in slow) != (chosen[0] in slow)
+        shares = (cpu in same_core, other_kind, cpu in same_cache)
+        return (*shares, cpu not in isolated, cpu in slow, -cpu)
+
+    while left and len(chosen) < count:
+        cpu = min(left, key=drawbacks)
+        left.remove(cpu)
+        chosen.append(cpu)
+        same_core |= cpu_list(read_text(folder / f"cpu{cpu}/topology/thread_siblings_list"))
+        same_cache |= cpu_list(read_text(folder / f"cpu{cpu}/cache/index2/shared_cpu_list"))
+    return chosen
 
 
 def _may_use(cpu: int) -> bool:
