@@ -1,10 +1,14 @@
 """--remote-cache and --build-with, against the real servers."""
 
+import base64
 import os
 import re
 import signal
+import stat
+import subprocess
 from contextlib import ExitStack
 from itertools import count
+from shutil import which
 
 import pytest
 
@@ -12,11 +16,13 @@ from kbench.build import farm
 from kbench.core.errors import BuildError
 from kbench.measure.bench import Bench
 from kbench.measure.targets import Target
+from kbench.system.files import write_program
 from kbench.system.settings import Settings
 from tests.support import servers
 from tests.support.toy import MAKEFILE, cost
 
 OTHER = "net/ipv4/other.c"
+KEEP_STATISTICS = "cp ../ccache-statistics ../seen"
 PROGRAMS = {"redis": "redis-server", "nginx": "nginx", "distccd": "distccd", "icecream": "iceccd"}
 
 
@@ -73,7 +79,7 @@ def test_another_machine_takes_kernels_and_objects(start, machine, toy, capsys, 
     assert (first.builds, second.builds) == (1, 0)
     assert first.kernels.get(Target(toy.base)).info == second.kernels.get(Target(toy.base)).info
 
-    edit = {OTHER: "int other = 1;\n", "hook.sh": "cp ../ccache-statistics ../seen"}
+    edit = {OTHER: "int other = 1;\n", "hook.sh": KEEP_STATISTICS}
     assert b"cost=100" in image(second, toy.commit(edit))
     assert statistics(second).split().count("remote_storage_hit") >= 1
     assert statistics(second).split().count("cache_miss") == 1
@@ -126,25 +132,124 @@ def test_a_cache_that_dies_or_hangs_in_mid_build_loses_nothing(
     url = server.url + "|operation-timeout=2000"
     assert image(machine(remote_cache=url), commit) == sound
     said = capsys.readouterr().err
-    assert said.count("going on without the remote cache") == 1 and "for ccache" in said
+    assert said.count("going on without the remote cache") == 1
     assert image(machine(remote_cache=url), toy.base) == sound
     said += capsys.readouterr().err
     assert said.count("going on without the remote cache") == 2 and "s3cret" not in said
 
 
+def shares(machine, toy, url):
+    """Whether a second machine takes the first one's kernel, and whether it takes its objects."""
+    first, second = machine(remote_cache=url), machine(remote_cache=url)
+    assert image(first, toy.base) == image(second, toy.base)
+    kernels = second.builds == 0
+    image(second, toy.commit({OTHER: "int other = 1;\n", "hook.sh": KEEP_STATISTICS}))
+    return kernels, "remote_storage_hit" in statistics(second)
+
+
+def ccache_version():
+    said = subprocess.check_output(["ccache", "--version"], text=True)
+    return tuple(map(int, re.search(r"(\d+)\.(\d+)", said).groups()))
+
+
+def unless(variable, value):
+    return f'if (${variable} != "{value}") {{ return 403; }}'
+
+
+@pytest.mark.parametrize("syntax", [" @{} @{}", "|{}|{}"])
+def test_a_token_and_a_layout_apply_to_kernels_and_objects(start, machine, toy, syntax):
+    only_bazel = 'if ($uri !~ "^/cache/ac/[0-9a-f]{64}$") { return 400; }'
+    server = start("nginx", unless("http_authorization", "Bearer a|b=") + only_bazel)
+    url = server.url + syntax.format("bearer-token=a%7Cb=", "layout=bazel")
+    assert shares(machine, toy, url) == (True, True)
+
+
+def test_headers_apply_to_kernels_even_if_ccache_sends_none(start, machine, toy, capsys):
+    server = start("nginx", unless("http_x_key", "a b") + unless("http_x_team", "net"))
+    url = f"{server.url} @header=X-Key=a%20b @header=X-Team=net"
+    sends_them = ccache_version() >= (4, 11)
+    assert shares(machine, toy, url) == (True, sends_them)
+    assert ("but no objects" in capsys.readouterr().err) != sends_them
+
+
+def test_an_http_password_may_hold_any_character(start, machine, toy):
+    login = base64.b64encode(b"u:a/$b@c:%").decode()
+    server = start("nginx", unless("http_authorization", f"Basic {login}"))
+    assert shares(machine, toy, server.url.replace("//", "//u:a%2F$b@c:%25@")) == (True, True)
+
+
 @pytest.mark.parametrize(
-    ("option", "cause"),
+    ("password", "url"),
     [
-        ("--remote-cache=https://127.0.0.1/", "starts with file:, http:, redis:"),
-        ("--remote-cache=file:here", "absolute path"),
-        ("--remote-cache=http://127.0.0.1:x", "Port"),
-        ("--remote-cache=file:/a|shards=b,c", "shards"),
-        ("--build-with=distcc", "precompiled"),
+        ("a/$b", "redis://:a%2F$b@{server}/3"),
+        ("a:b", "redis://a%3Ab@{server}"),
+        ("ab", "redis+unix://ab@localhost{folder}/socket?db=2"),
     ],
 )
-def test_bad_options_are_refused(cli, option, cause):
-    done = cli("run", "v1.0", "--headers=precompiled", option)
-    assert done.code == 2 and cause in done.error
+def test_a_redis_without_hello_under_each_form_of_url(start, machine, toy, password, url):
+    server = start("redis", "--rename-command", "HELLO", "", password=password)
+    url = url.format(server=server.url.partition("@")[2], folder=server.folder)
+    assert shares(machine, toy, url) == (True, True)
+
+
+@pytest.mark.parametrize("layout", ["flat", "subdirs"])
+def test_a_folder_has_one_layout_and_umask(start, machine, toy, layout):
+    server = start("folder")
+    server.folder.mkdir()
+    server.folder.chmod(0o2775)
+    url = f"{server.url}/new @layout={layout} @umask=007 @update-mtime"
+    image(machine(remote_cache=url), toy.base)
+    kernels = list(server.folder.glob("new/kbench-*" if layout == "flat" else "new/??/kbench-*"))
+    assert kernels and set(kernels) == set(server.folder.rglob("kbench-*"))
+    modes = {stat.filemode(path.stat().st_mode) for path in server.folder.rglob("*")}
+    assert modes == {"drwxrws---", "-rw-rw----"}
+    for path in kernels:
+        os.utime(path, (0, 0))
+    image(machine(remote_cache=url), toy.base)
+    assert all(path.stat().st_mtime for path in kernels)
+
+
+@pytest.mark.skipif(bool(servers.find("ccache-storage-https")), reason="ccache has the helper")
+def test_kernels_are_shared_where_ccache_lacks_the_scheme(start, machine, toy, capsys, monkeypatch):
+    url = start("nginx", tls=True).url
+    assert shares(machine, toy, url) == (True, False)
+    assert capsys.readouterr().err.count("with ccache-storage-https") == 2
+
+    monkeypatch.delenv("SSL_CERT_FILE")
+    stranger = machine(remote_cache=url)
+    image(stranger, toy.base)
+    assert stranger.builds == 1 and "CERTIFICATE_VERIFY_FAILED" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("kind", ["nginx", "redis", "gone"])
+def test_no_output_or_file_holds_a_secret(start, cli, toy, tmp_path, monkeypatch, kind):
+    """ccache is set to keep logs, the server turns kbench away, and a build fails."""
+    (tmp_path / "ccache.conf").write_text(f"log_file = {tmp_path}/ccache.log\ndebug = true\n")
+    setting = f"CCACHE_CONFIGPATH={tmp_path}/ccache.conf"
+    write_program(tmp_path / "bin/ccache", f'#!/bin/sh\n{setting} exec {which("ccache")} "$@"\n')
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+    if kind == "redis":  # it quotes the arguments of a command that it does not know
+        url = start("redis", "--rename-command", "AUTH", "").url.replace("s3cret", "Hidden1")
+    else:
+        server = start("nginx", "if ($request_method = PUT) { return 403; }")
+        url = server.url.replace("//", "//Hidden1:Hidden2$@")
+        url += "/Hidden3 @bearer-token=Hidden4 @header=Hidden5=Hidden6"
+        if kind == "gone":
+            server.signal(signal.SIGKILL)
+    broken = toy.commit({OTHER: "int other = ;\n"})
+    runs = [cli("run", each, "--remote-cache", url, "--json") for each in (broken, toy.base)]
+    assert [done.code for done in runs] == [4, 0]
+    assert "going on without the remote cache" in runs[1].err
+    assert not re.search(r"Hidden\d", "".join(done.out + done.err for done in runs))
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert not [path for path in files if re.search(rb"Hidden\d", path.read_bytes())]
+
+
+def test_bad_options_are_refused(cli):
+    done = cli("run", "v1.0", "--headers=precompiled", "--build-with=distcc")
+    assert done.code == 2 and "precompiled" in done.error
+    done = cli("run", "v1.0", "--remote-cache=http://127.0.0.1:PA/SS@127.0.0.1", "--json")
+    assert done.code == 2 and "%2F" in done.error and not re.search("PA|SS", done.out + done.err)
 
 
 def test_distcc_gives_the_same_bytes_even_if_its_server_dies(start, machine, toy, capsys):

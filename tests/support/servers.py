@@ -10,6 +10,7 @@ import tempfile
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import quote
 
 from kbench.system import process
 from tests.support.waiting import wait_until
@@ -74,44 +75,46 @@ def _listens(port):
 
 
 @contextmanager
-def redis():
+def redis(*options, password="s3cret"):
+    """It also listens on `socket` in its folder."""
     port = _free_port()
-    argv = [
-        "redis-server",
-        "--bind",
-        LOOPBACK,
-        "--port",
-        port,
-        "--save",
-        "",
-        "--requirepass",
-        "s3cret",
-    ]
-    with (
-        open_folder() as folder,
-        _started([*argv, "--dir", folder], folder, _listens(port)) as group,
-    ):
-        yield Server(group, folder, f"redis://s3cret@{LOOPBACK}:{port}")
+    argv = ["redis-server", "--bind", LOOPBACK, "--port", port, "--save", "", *options]
+    with open_folder() as folder:
+        argv += ["--requirepass", password, "--dir", folder, "--unixsocket", folder / "socket"]
+        with _started(argv, folder, _says(folder / "output", "eady to accept")) as group:
+            yield Server(group, folder, f"redis://{quote(password, safe='')}@{LOOPBACK}:{port}")
+
+
+def _certificate(folder):
+    """One file that holds a key and its self-signed certificate."""
+    path = folder / "certificate"
+    argv = ["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=test"]
+    argv += ["-addext", f"subjectAltName=IP:{LOOPBACK}", "-keyout", path, "-out", path]
+    subprocess.run(argv, check=True, capture_output=True)
+    return path
 
 
 @contextmanager
-def nginx():
-    port = _free_port()
+def nginx(rules="", tls=False):
+    port, env = _free_port(), {}
     with open_folder() as folder:
+        if tls:
+            env["SSL_CERT_FILE"] = path = str(_certificate(folder))
+            rules += f"ssl_certificate {path}; ssl_certificate_key {path};"
         kinds = "client_body", "proxy", "fastcgi", "uwsgi", "scgi"
         (folder / "nginx.conf").write_text(f"""
             daemon off; master_process off; pid {folder}/pid; error_log stderr; events {{}}
             http {{
                 access_log off; {"".join(f"{kind}_temp_path {folder}/{kind}; " for kind in kinds)}
                 server {{
-                    listen {LOOPBACK}:{port}; root {folder};
+                    listen {LOOPBACK}:{port} {"ssl" * tls}; root {folder}; {rules}
                     dav_methods PUT DELETE; create_full_put_path on; client_max_body_size 0;
                 }}
             }}
         """)
         argv = ["nginx", "-e", "stderr", "-c", folder / "nginx.conf"]
         with _started(argv, folder, _listens(port)) as group:
-            yield Server(group, folder, f"http://{LOOPBACK}:{port}/cache")
+            yield Server(group, folder, f"http{'s' * tls}://{LOOPBACK}:{port}/cache", env)
 
 
 @contextmanager

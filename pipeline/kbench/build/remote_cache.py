@@ -1,12 +1,13 @@
 """Objects and finished builds, shared with other machines. If that fails, the build goes on."""
 
 import hashlib
+import os
 import tempfile
 import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import msgspec
@@ -21,6 +22,9 @@ from kbench.system.storage import Unreachable, parse_address
 _PAUSE_S = 600  # after a failure, so that a slow server is not waited for at each step
 _FAILED = "remote_storage_(error|timeout)"  # in ccache's log of statistics
 _FILES = {"entry.json", "image", "kbench.ko", "System.map", "config", "Module.symvers"}
+_TRUSTED_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR")  # for ccache's helper, as for kbench
+# The host's ccache.conf may ask for logs, and ccache 4.7 writes a header's value to them.
+_NO_LOGS = {"CCACHE_LOGFILE": "", "CCACHE_NODEBUG": "1"}
 
 # For the script that starts ccache. Each ccache would otherwise wait for the server anew.
 GIVE_UP = f"""\
@@ -38,9 +42,10 @@ def binutils_version() -> str:
 
 class RemoteCache:
     def __init__(self, url: str) -> None:
-        self._address = parse_address(url)
-        self._storage = self._address.open()
+        remote = parse_address(url)
+        self._address, self._storage = remote.address, remote.open()
         self._paused_until = 0.0
+        self._objects_paused_until = 0.0
         self._damaged: set[str] = set()
 
     @property
@@ -49,7 +54,7 @@ class RemoteCache:
 
     def _pause(self, cause: str) -> None:
         self._paused_until = time.monotonic() + _PAUSE_S
-        progress.say(f"going on without the remote cache {self._address.name}: {cause}")
+        progress.say(f"going on without the remote cache: {cause}")
 
     def fetch(self, builds: BuildCache, commit: str) -> tuple[Kernel, Inputs] | None:
         """Bring a commit's build into `builds`, if the server has it."""
@@ -72,7 +77,7 @@ class RemoteCache:
 
     def offer(self, builds: BuildCache, commit: str, built: Kernel) -> None:
         key = _key(builds, commit)
-        if self._paused or self._address.read_only:
+        if self._paused or self._address.option("read-only") == "true":
             return
         try:
             if key in self._damaged or not self._storage.has(key):
@@ -86,10 +91,45 @@ class RemoteCache:
         """ccache's variables for one make."""
         log = folder / "ccache-statistics"
         log.write_text("")
-        storage = {} if self._paused else {"CCACHE_REMOTE_STORAGE": self._address.for_ccache}
-        yield storage | {"CCACHE_STATSLOG": str(log)}
-        if process.run(["grep", "-qxE", _FAILED, log]).returncode == 0:
-            self._pause("it failed or was too slow for ccache")
+        paused = self._paused or time.monotonic() < self._objects_paused_until
+        yield ({} if paused else self._for_ccache) | {"CCACHE_STATSLOG": str(log)}
+        if process.run(["grep", "-qxE", _FAILED, log]).returncode:
+            return
+        try:
+            self._storage.has("probe")
+        except Unreachable as error:
+            self._pause(str(error))
+        else:
+            self._objects_paused_until = time.monotonic() + _PAUSE_S
+            _say_only_kernels("it failed or was too slow for ccache")
+
+    @cached_property
+    def _for_ccache(self) -> dict[str, str]:
+        """Empty if ccache would fail every compile, as it does for a scheme that it lacks."""
+        knows_helpers = b"crsh-storage" in process.run(["ccache", "--version"]).stdout
+        env = {name: os.environ[name] for name in _TRUSTED_CERTIFICATES if name in os.environ}
+        env |= _NO_LOGS | {"CCACHE_REMOTE_STORAGE": self._address.for_ccache(knows_helpers)}
+        if _ccache_compiles(env):
+            return env
+        scheme = self._address.scheme
+        _say_only_kernels(
+            f"this ccache cannot use {scheme}: (4.13 and later can, with ccache-storage-{scheme})"
+        )
+        return {}
+
+
+def _say_only_kernels(cause: str) -> None:
+    progress.say(f"the remote cache gets kernels and modules, but no objects: {cause}")
+
+
+def _ccache_compiles(env: dict[str, str]) -> bool:
+    """Only a compile makes ccache look for its helper. What it prints may quote the address."""
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "probe.c").write_text("int probe;\n")
+        own = {"PATH": os.environ.get("PATH", os.defpath), "CCACHE_DIR": scratch}
+        argv = ["ccache", "gcc", "-c", "probe.c"]
+        done = process.run(argv, cwd=Path(scratch), env=env | own | {"CCACHE_READONLY": "1"})
+    return done.returncode == 0
 
 
 def _key(builds: BuildCache, commit: str) -> str:

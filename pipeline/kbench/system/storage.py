@@ -1,21 +1,21 @@
 """Keys and values on a server of ccache's remote storage: a shared folder, HTTP or Redis."""
 
+import hashlib
+import os
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
-from urllib.parse import SplitResult, parse_qs, unquote, urlsplit
+from urllib.parse import quote
 
-from kbench.core.errors import UsageError
 from kbench.system.files import write_atomic
-
-# In ms. ccache's own 100 ms to connect are too few for a host that is busy compiling.
-_DEFAULTS = {"connect-timeout": "2000", "operation-timeout": "10000"}
+from kbench.system.storage_address import Address, read_address
 
 
 class Unreachable(Exception):
-    """The server is gone, slow, or refuses."""
+    """The server is gone, slow, or refuses. The message holds no part of its address."""
 
 
 class Storage(Protocol):
@@ -29,106 +29,126 @@ class Storage(Protocol):
 
 
 @dataclass(frozen=True)
-class Address:
-    """A URL and its attributes, as in `http://host/path|read-only`."""
-
-    url: SplitResult = field(repr=False)
-    attributes: dict[str, str] = field(repr=False)
-    for_ccache: str = field(repr=False)
+class Remote:
+    address: Address
 
     @property
     def name(self) -> str:
-        """Without its password or token."""
-        return self.url._replace(netloc=self.url.netloc.rpartition("@")[2]).geturl()
-
-    @property
-    def read_only(self) -> bool:
-        return self.attributes.get("read-only") == "true"
-
-    def seconds(self, kind: str) -> float:
-        return int(self.attributes[f"{kind}-timeout"]) / 1000
+        """All that a message may say of it."""
+        return _BY_SCHEME[self.address.scheme].name
 
     def open(self) -> Storage:
-        return _BY_SCHEME[self.url.scheme](self)
+        return _BY_SCHEME[self.address.scheme](self.address)
 
 
-def parse_address(text: str) -> Address:
-    location, *words = text.split("|")
-    given = {word.partition("=")[0]: unquote(word.partition("=")[2]) or "true" for word in words}
-    try:
-        url = urlsplit(location)
-        if len(text.split()) != 1:
-            raise ValueError("give one URL, and write a space as %20")
-        if url.scheme not in _BY_SCHEME:
-            raise ValueError(f"ccache takes a URL that starts with {':, '.join(_BY_SCHEME)}:")
-        if url.scheme in ("http", "redis") and (not url.hostname or url.port == 0):
-            raise ValueError("it names no host or port")
-        if url.scheme in ("file", "redis+unix") and not (
-            url.path.startswith("/") and url.hostname in (None, "localhost")
-        ):
-            raise ValueError("it needs an absolute path on this host")
-        if "shards" in given:
-            raise ValueError("kernels cannot be kept in shards")
-        if given.get("read-only", "true") not in ("true", "false"):
-            raise ValueError("read-only is true or false")
-        if not all(given.get(name, "1").isdecimal() for name in _DEFAULTS):
-            raise ValueError("a timeout is a number of milliseconds")
-    except ValueError as error:
-        raise UsageError(f"--remote-cache: {error}") from None
-    added = {} if url.scheme == "file" else {k: v for k, v in _DEFAULTS.items() if k not in given}
-    return Address(url, given | added, text + "".join(f"|{k}={v}" for k, v in added.items()))
+def parse_address(text: str) -> Remote:
+    """It makes no connection."""
+    return Remote(read_address(text))
 
 
 @contextmanager
 def _failing(*kinds: type[Exception]) -> Iterator[None]:
+    kinds += (OSError, ValueError)
     try:
         yield
     except kinds as error:
-        raise Unreachable(str(error).partition("\n")[0] or type(error).__name__) from None
+        raise Unreachable(_cause(error)) from None
+
+
+def _cause(error: BaseException) -> str:
+    """The system's words, or else the kind of error. Libraries quote the address and the server."""
+    import ssl
+
+    inner: BaseException | None = error
+    while inner:
+        if isinstance(inner, ssl.SSLError):
+            return f"TLS fails with {getattr(inner, 'reason', None) or type(inner).__name__}"
+        if isinstance(inner, OSError) and inner.strerror:
+            return inner.strerror
+        inner = inner.__cause__ or inner.__context__
+    return type(error).__name__
+
+
+def _entry(address: Address, key: str) -> str:
+    """Where a key lies below the URL's path, in the layout of ccache's own entries."""
+    layout = address.option("layout")
+    if layout == "bazel":
+        return f"ac/{hashlib.sha256(key.encode()).hexdigest()}"
+    return f"kbench-{key}" if layout == "flat" else f"{key[:2]}/kbench-{key}"
 
 
 class _Folder:
+    name = "the shared folder"
+
     def __init__(self, address: Address) -> None:
-        self._folder = Path(unquote(address.url.path), "kbench")
+        self._address = address
+
+    def _path(self, key: str) -> Path:
+        return Path(self._address.path, _entry(self._address, key))
 
     def get(self, key: str) -> bytes | None:
-        with _failing(OSError):
-            return (self._folder / key).read_bytes() if self.has(key) else None
+        if not self.has(key):
+            return None
+        if self._address.option("update-mtime") == "true":
+            with suppress(OSError):  # it may be another user's
+                os.utime(self._path(key))
+        with _failing():
+            return self._path(key).read_bytes()
 
     def has(self, key: str) -> bool:
-        with _failing(OSError):
-            return (self._folder / key).exists()
+        with _failing():
+            return self._path(key).exists()
 
     def put(self, key: str, value: bytes) -> None:
-        with _failing(OSError):
-            write_atomic(self._folder / key, value)
+        path = self._path(key)
+        with _failing():
+            for folder in reversed(path.parents):
+                if not folder.exists():
+                    folder.mkdir(exist_ok=True)
+                    self._apply_umask(folder, 0o777)
+            write_atomic(path, value)
+            self._apply_umask(path, 0o666)
+
+    def _apply_umask(self, path: Path, mode: int) -> None:
+        """A folder keeps the set-group-ID bit that it inherited."""
+        if umask := self._address.option("umask"):
+            path.chmod(path.stat().st_mode & stat.S_ISGID | mode & ~int(umask, 8))
 
 
 class _Http:
+    name = "the HTTP server"
+
     def __init__(self, address: Address) -> None:
         self._address = address
 
     def _ask(self, method: str, key: str, value: bytes | None = None) -> bytes | None:
+        import ssl
+
         import httpx
 
-        address, url = self._address, self._address.url
-        token = address.attributes.get("bearer-token")
+        address = self._address
+        path = quote(f"{address.path.rstrip('/')}/{_entry(address, key)}")
+        headers = [text.partition("=")[::2] for name, text in address.options if name == "header"]
+        if token := address.option("bearer-token"):
+            headers.append(("Authorization", f"Bearer {token}"))
         with _failing(httpx.HTTPError, httpx.InvalidURL):
             answer = httpx.request(
                 method,
-                f"{address.name.rstrip('/')}/kbench-{key}",
+                f"{address.scheme}://{address.server}{path}",
                 content=value,
-                auth=(unquote(url.username), unquote(url.password or "")) if url.username else None,
-                headers={"Authorization": f"Bearer {token}"} if token else None,
+                auth=(address.user, address.password) if address.user or address.password else None,
+                headers=headers,
                 timeout=httpx.Timeout(
                     address.seconds("operation"), connect=address.seconds("connect")
                 ),
+                verify=ssl.create_default_context(),  # the host's authorities, not a bundled list
                 trust_env=False,  # ccache uses no proxy either
             )
         if answer.status_code == 404 and value is None:
             return None
         if not answer.is_success:
-            raise Unreachable(f"it answers {answer.status_code} {answer.reason_phrase} to {method}")
+            status = f"{answer.status_code} {httpx.codes.get_reason_phrase(answer.status_code)}"
+            raise Unreachable(f"it answers {status} to {method}")
         return answer.content
 
     def get(self, key: str) -> bytes | None:
@@ -142,28 +162,28 @@ class _Http:
 
 
 class _Redis:
+    name = "the Redis server"
+
     def __init__(self, address: Address) -> None:
         self._address = address
 
     def _ask(self, command: str, key: str, *value: bytes) -> object:
         import redis
 
-        address, url = self._address, self._address.url
-        unix = url.scheme == "redis+unix"
-        # To ccache, a lone word before the @ is the password.
-        user, password = (url.username, url.password) if url.password else (None, url.username)
+        address = self._address
         with (
-            _failing(redis.RedisError, OSError, ValueError),
+            _failing(redis.RedisError),
             redis.Redis(
-                host=url.hostname or "localhost",
-                port=url.port or 6379,
-                unix_socket_path=unquote(url.path) if unix else None,
-                db=int(parse_qs(url.query).get("db", "0")[0] if unix else url.path[1:] or 0),
-                username=unquote(user) if user else None,
-                password=unquote(password) if password else None,
+                host=address.host.strip("[]"),
+                port=address.port or 6379,
+                unix_socket_path=address.path or None,
+                db=address.database,
+                username=address.user or None,
+                password=address.password or None,
                 socket_timeout=address.seconds("operation"),
                 socket_connect_timeout=address.seconds("connect"),
                 retry=redis.retry.Retry(redis.backoff.NoBackoff(), 0),
+                protocol=2,  # Redis before 6 and some proxies refuse the HELLO that opens 3
             ) as client,
         ):
             return client.execute_command(command, f"kbench:{key}", *value)
@@ -182,6 +202,7 @@ class _Redis:
 _BY_SCHEME: dict[str, type[_Folder | _Http | _Redis]] = {
     "file": _Folder,
     "http": _Http,
+    "https": _Http,
     "redis": _Redis,
     "redis+unix": _Redis,
 }
