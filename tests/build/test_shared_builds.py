@@ -22,6 +22,7 @@ from tests.support import servers
 from tests.support.toy import MAKEFILE, cost
 
 OTHER = "net/ipv4/other.c"
+GCC = "/usr/bin/gcc"
 KEEP_STATISTICS = "cp ../ccache-statistics ../seen"
 PROGRAMS = {"redis": "redis-server", "nginx": "nginx", "distccd": "distccd", "icecream": "iceccd"}
 
@@ -283,18 +284,82 @@ def test_a_farm_that_hangs_is_given_up(start, machine, toy, capsys, monkeypatch)
     assert re.search(r"0 of 2 files.*took over 1 s", capsys.readouterr().err)
 
 
-def test_a_server_with_another_compiler_is_not_believed(start, machine, toy, capsys, tmp_path):
+@pytest.fixture
+def server_with(start):
+    """Starts a distccd whose gcc is a script, which finds `as` in its own folder first."""
     with servers.open_folder() as folder:
-        for name in "gcc", "x86_64-linux-gnu-gcc":
-            (folder / name).write_text('#!/bin/sh\nexec /usr/bin/gcc -fno-ident -O2 "$@"\n')
-            (folder / name).chmod(0o755)
-        (folder / "list").write_text(f"{folder}/gcc\n{folder}/x86_64-linux-gnu-gcc\n")
-        start("distccd", env={"DISTCC_CMDLIST": str(folder / "list")})
-        assert image(machine(build_with="distcc"), toy.base) == image(machine(), toy.base)
+
+        def started(script, assembler=None):
+            write_program(folder / "gcc", f'#!/bin/sh\ngcc="{GCC} -B{folder}/"\n{script}\n')
+            if assembler:
+                write_program(folder / "as", f"#!/bin/sh\n{assembler}\n")
+            (folder / "list").write_text(f"{folder}/gcc\n")
+            return start("distccd", env={"DISTCC_CMDLIST": str(folder / "list")})
+
+        yield started
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        '$gcc -fno-ident -O2 "$@"',
+        '$gcc -fcommon "$@"',
+        '$gcc "$@" 2>&1 | sed "s/checksum: /&0/" >&2',
+    ],
+    ids=["version", "options", "checksum"],
+)
+def test_a_server_with_another_compiler_is_not_believed(server_with, machine, toy, capsys, script):
+    server_with(script)
+    assert image(machine(build_with="distcc"), toy.base) == image(machine(), toy.base)
     assert re.search(r"0 of 2 files.*has another compiler", capsys.readouterr().err)
 
 
-def test_an_error_in_the_commit_is_the_local_compilers(start, machine, toy):
+def test_a_server_with_another_assembler_gives_the_same_bytes(server_with, machine, toy, capsys):
+    server_with('$gcc "$@"', assembler=f'{which("as")} --defsym another_version=1 "$@"')
+    assert image(machine(build_with="distcc"), toy.base) == image(machine(), toy.base)
+    assert "distcc compiled 2 of 2 files" in capsys.readouterr().err
+
+
+def test_a_changed_header_is_seen_after_a_build_on_the_farm(start, machine, toy):
     start("distccd")
-    with pytest.raises(BuildError, match=r"net/ipv4/other.c:1:\d+: error"):
-        image(machine(build_with="distcc"), toy.commit({OTHER: "int other = ;\n"}))
+    bench = machine(build_with="distcc")
+    image(bench, toy.base)
+    assert b"cost=130" in image(bench, toy.commit(cost(130)))
+
+
+@pytest.mark.parametrize("listed", [True, False])
+def test_a_compiler_outside_usr_is_used_or_the_remedy_is_named(start, machine, toy, capsys, listed):
+    with servers.open_folder() as folder:
+        (folder / "gcc").symlink_to(GCC)
+        (folder / "list").write_text(f"{folder}/gcc\n")
+        start("distccd", env={"DISTCC_CMDLIST": str(folder / "list")} if listed else {})
+        image(machine(build_with="distcc", cc=f"{folder}/gcc"), toy.base)
+    said = "compiled 2 of 2 files" if listed else f"list {folder}/gcc in DISTCC_CMDLIST"
+    assert said in capsys.readouterr().err
+
+
+@pytest.mark.skipif(not which("distcc"), reason="distcc is not installed")
+def test_a_localhost_entry_counts_as_here(machine, toy, capsys, monkeypatch, tmp_path):
+    monkeypatch.setenv("DISTCC_HOSTS", "localhost/4")
+    monkeypatch.setenv("DISTCC_DIR", str(tmp_path))
+    assert image(machine(build_with="distcc"), toy.base) == image(machine(), toy.base)
+    assert re.search(r"0 of 2 files.*distcc chose localhost", capsys.readouterr().err)
+
+
+@pytest.mark.parametrize("fault", ["int other = ;", '#include "no.h"', 'asm("nonsense");'])
+def test_an_error_in_the_commit_is_the_local_compilers_and_costs_no_server(
+    start, machine, toy, capsys, fault
+):
+    start("distccd")
+    with pytest.raises(BuildError, match=r"net/ipv4/other.c:1:\d+: (fatal )?error|no such instr"):
+        image(machine(build_with="distcc"), toy.commit({OTHER: f"{fault}\n"}))
+    capsys.readouterr()
+    image(machine(build_with="distcc"), toy.base)
+    assert "distcc compiled 2 of 2 files" in capsys.readouterr().err
+
+
+def test_a_server_that_fails_sound_files_is_set_aside(server_with, machine, toy, capsys):
+    server = server_with("exit 1")
+    assert image(machine(build_with="distcc"), toy.base) == image(machine(), toy.base)
+    assert "a server failed a compile that works here" in capsys.readouterr().err
+    assert list(server.folder.glob("lock/backoff_*"))

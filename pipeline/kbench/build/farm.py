@@ -43,6 +43,7 @@ class Farm:
             "FARM_PROGRAM": process.require(self._program),
             "FARM_CC": Path(self._cc).name,
             "FARM_IDENT": self._ident,
+            "FARM_ASSEMBLER": "integrated" if "clang" in self._ident else "separate",
             "FARM_CPUS": str(len(os.sched_getaffinity(0))),
             "FARM_TIMEOUT": f"{TIMEOUT_S:g}",
         }
@@ -54,6 +55,7 @@ class Farm:
         files, there = tally.total(), tally.pop("there", 0)
         line = f"{self._program} compiled {there} of {files} files"
         if tally:
-            cause = tally.most_common(1)[0][0].removeprefix("here: ")
-            line += f"; the rest were compiled here ({cause or 'it failed without a word'})"
+            # The first causes, since one refusal can leave no server for all later files.
+            causes = [each.removeprefix("here: ") or "it failed without a word" for each in tally]
+            line += f"; the rest were compiled here ({'; '.join(causes[:3])})"
         progress.say(line)
