@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from kbench.core.errors import UsageError
 from kbench.system.storage import parse_address
-from kbench.system.storage_address import read_address
+from kbench.system.storage_address import read_address, refuse_unquoted
 
 
 @pytest.mark.parametrize(
@@ -48,6 +48,26 @@ def test_refusals_name_the_cause(text, cause):
         read_address(text)
     message = str(refusal.value).replace("PASSWORD", "")
     assert "PA" not in message and "SS" not in message
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "run --remote-cache http://host.invalid @bearer-token=PASS",
+        "run --remote-cache=http://host.invalid read-only header=X-Key=PASS v1",
+        "run --remote-cache http://host.invalid @unknown=PASS",
+        "run --remote-cache redis://PA SS@host.invalid v1",
+    ],
+)
+def test_a_value_that_the_shell_split_is_refused(line):
+    with pytest.raises(UsageError, match="one pair of quotes"):
+        refuse_unquoted(line.split())
+
+
+def test_what_may_follow_the_value():
+    url = "redis://PASS@host.invalid"
+    for rest in "main@{1} @~2", "@ v6.1", "mails/1@host.mbox", "--append header=1":
+        assert refuse_unquoted(["compare", "--remote-cache", url, *rest.split()]) is None
 
 
 def test_each_ccache_gets_the_syntax_of_its_manual():

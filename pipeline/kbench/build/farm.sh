@@ -136,5 +136,7 @@ elif make_object "$@" 2>>"$work.errors"; then
 	tally "${why:+here: }${why:-there}"
 	rm -f "$work".*
 	exit 0
+else
+	tally "here: a server's output did not assemble"
 fi
 here "$@" -c "$source" -o "$object"

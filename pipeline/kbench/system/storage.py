@@ -100,19 +100,14 @@ class _Folder:
             return self._path(key).exists()
 
     def put(self, key: str, value: bytes) -> None:
-        path = self._path(key)
+        path, umask = self._path(key), self._address.option("umask")
         with _failing():
             for folder in reversed(path.parents):
-                if not folder.exists():
+                if umask and not folder.exists():
                     folder.mkdir(exist_ok=True)
-                    self._apply_umask(folder, 0o777)
-            write_atomic(path, value)
-            self._apply_umask(path, 0o666)
-
-    def _apply_umask(self, path: Path, mode: int) -> None:
-        """A folder keeps the set-group-ID bit that it inherited."""
-        if umask := self._address.option("umask"):
-            path.chmod(path.stat().st_mode & stat.S_ISGID | mode & ~int(umask, 8))
+                    inherited = folder.stat().st_mode & stat.S_ISGID
+                    folder.chmod(inherited | 0o777 & ~int(umask, 8))
+            write_atomic(path, value, mode=0o666 & ~int(umask, 8) if umask else None)
 
 
 class _Http:

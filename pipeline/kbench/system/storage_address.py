@@ -5,7 +5,9 @@ option's name. So no message here quotes any of it, or passes on a library's wor
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from urllib.parse import quote, unquote
 
 from kbench.core.errors import UsageError
@@ -13,6 +15,8 @@ from kbench.core.errors import UsageError
 _SCHEMES = ("file", "http", "https", "redis", "redis+unix")
 _URL = re.compile(r"(?://(?:(?P<login>[^/]*)@)?(?P<server>[^/]*))?(?P<path>.*)")
 _SERVER = re.compile(r"(?P<host>[\w.-]+|\[[0-9a-fA-F:.]+\])(?::(?P<port>[0-9]{1,5}))?", re.ASCII)
+# An attribute, or the end of a password and the host. Unlike those, `main@{1}` is a revision.
+_SPLIT_OFF = re.compile(r"@[\w-]+=|[^/]*@[\w\[]")
 _ENCODE = "in a password or an option, write / ? # | % and space as %2F %3F %23 %7C %25 and %20"
 
 # What each option's value must match, and how to say that.
@@ -129,6 +133,18 @@ def read_address(text: str) -> Address:
         database=int(database),
         options=_options(scheme, words),
     )
+
+
+def refuse_unquoted(arguments: Sequence[str]) -> None:
+    """Refuse a value that the shell split at a space, before its rest is quoted as a revision."""
+    for at, argument in enumerate(arguments):
+        flag, equals, _ = argument.partition("=")
+        if flag != "--remote-cache":
+            continue
+        for word in takewhile(lambda each: each[:1] != "-", arguments[at + (1 if equals else 2) :]):
+            name = word.removeprefix("@").partition("=")[0]
+            if name in _PROPERTIES | _ATTRIBUTES or _SPLIT_OFF.match(word):
+                raise _refusal(f"put the URL and its options in one pair of quotes; {_ENCODE}")
 
 
 def _refusal(cause: str) -> UsageError:
