@@ -1,11 +1,14 @@
 import gzip
+import random
 import socket
 
 import b4
 import pytest
 
 from kbench.core.errors import UsageError
+from kbench.inputs.mail_thread import newest_version
 from kbench.inputs.mailed_series import read_thread
+from kbench.inputs.posts import read_posts
 from kbench.jobs.series import apply_series
 from kbench.source.repository import Repository
 from tests.support.mails import HARMLESS, NOTES, REVIEWER, SLOW, UNBUILT, mail
@@ -56,7 +59,30 @@ THREADS = {
         "x",
         "v2",
     ),
-    "an incomplete v2": (V1 + V2[:2], "a b", "patch 2/2 of v2 is missing"),
+    "v2 drops a patch": ([*V1, mail("x", "[PATCH v2] one", NOTES)], "x", "v2"),
+    "v3 is linked to v1 by v2": (
+        [ONE, mail("x", "[PATCH v2] b", SLOW, to="a"), mail("y", "[PATCH-v3] b", NOTES)],
+        "y",
+        "v3",
+    ),
+    "a link to v1": (
+        [ONE, mail("x", "[PATCH v2] b", SLOW, tail="v1: https://example.org/r/a@example.org/\n")],
+        "x",
+        "v2",
+    ),
+    "one change-id": (
+        [mail(n, f"[PATCH v{n}] {n}", SLOW + n, tail="change-id: fib-1\n") for n in "12"],
+        "2",
+        "v2",
+    ),
+    "a tag in a title": ([mail("x", 'Revert "[PATCH] a"', SLOW), ONE], "x a", ""),
+    "no subjects": ([mail("x", "", SLOW), mail("y", "", NOTES)], "x y", ""),
+    "stable trees": ([mail("x", "[PATCH 5.4/5.10] a", SLOW)], "x", ""),
+    "the author's own reply": (
+        [ONE, mail("x", "Re: [PATCH net] ipv4: start", SLOW, to="a")],
+        "a",
+        "",
+    ),
     "only the cover of v2": (V1 + V2[:1], "a b", "patch 1/2 of v2 is missing"),
     "v2 of one patch": ([*V1, mail("x", "[PATCH v2 2/2] two", NOTES, to="b")], "a x", "earlier"),
     "v2 in the cover alone": (V1 + V2[:1] + [m.replace(" v2", "") for m in V2[1:]], "a2 b2", "v2"),
@@ -131,6 +157,20 @@ def test_a_reply_is_known_by_its_headers_too(read, subject):
     [
         ([mail(n, f"[PATCH {n} of 3] a", SLOW) for n in "13"], "patch 2/3 is missing"),
         ([V1[1], V2[2]], "patch 1/2 of v2 is missing"),
+        (V1 + V2[:2], "patch 2/2 of v2 is missing"),
+        ([mail(n, f"[PATCH{n}/3] {n}", SLOW) for n in "13"], "patch 2/3 is missing"),
+        ([mail(n, f"[PATCH net-next({n} / 3)] {n}", SLOW) for n in "12"], "patch 3/3 is missing"),
+        ([mail("x", "[PATCH v2] old", NOTES), *V1], "1/2] one' would be left out.*v2] old"),
+        ([mail("x", "[PATCH v2] a", NOTES), mail("y", "[PATCH] a", SLOW, day=9)], "left out"),
+        ([ONE, mail("x", "[PATCH] b", SLOW), mail("y", "[PATCH v2] b", NOTES)], "start' would"),
+        ([mail("x", "[RFC 1/1] other", NOTES), ONE], "other' would be left out"),
+        ([mail("x", "[PATCH RESEND 2/2] other", NOTES), *V1], "two' would be left out"),
+        ([ONE, mail("x", "[PATCH] b", "*** a/x\n--- b/x\n")], "b' holds no diff that git"),
+        ([ONE, mail("x", "Fwd: [PATCH] other", SLOW)], "other' holds a diff, and may be"),
+        ([ONE, mail("x", "one more", SLOW, to="a")], "more' holds a diff, and may be"),
+        ([ONE, mail("x", "[PATCH] b", SLOW, sender=REVIEWER, to="a")], "b' holds a diff, and may"),
+        ([ONE, mail("x", "[PATCH] undo", SLOW), ONE.replace("<a@", "<z@")], "is there twice"),
+        (["Saved from the list:\n", *V1], "runs on into other mails"),
         ([V1[0], ONE], "patch 2/2 is missing"),
         ([ONE, ONE.replace("= 1", "= 2")], "no version tells"),
         ([mail("x", "[PATCH 3/2] a", SLOW)], "is not one of the series of 2"),
@@ -141,6 +181,27 @@ def test_a_reply_is_known_by_its_headers_too(read, subject):
 def test_refusals(read, mails, message):
     with pytest.raises(UsageError, match=message):
         read(*mails)
+
+
+def test_unrelated_patches_are_all_taken_or_refused_whatever_their_tags():
+    def decode(post):
+        post.text, post.has_diff = f"+{post.title}", True
+
+    tags = ["PATCH", "PATCH v2", "PATCH v3", "RFC", "RFC v2", "PATCH RESEND", "net"]
+    numbers = ["", "", " 1/1", " 1/2", " 2/2", " 2/3"]
+    rng, taken = random.Random(1), 0
+    for _ in range(300):
+        subjects = [
+            f"[{rng.choice(tags)}{rng.choice(numbers)}] {n}" for n in range(rng.randint(2, 4))
+        ]
+        mails = [mail(n, each, day=rng.randint(1, 3)) for n, each in enumerate(subjects)]
+        try:
+            version = newest_version(read_posts([("", each.encode()) for each in mails]), decode)
+        except UsageError:
+            continue
+        assert sorted(each.subject for each in version.patches) == sorted(subjects)
+        taken += 1
+    assert taken
 
 
 def test_the_base_is_that_of_the_version(read):

@@ -1,58 +1,22 @@
 """Which mails of a thread are the series to test.
 
-b4 reads the tags of subjects and puts versions together. Where it would guess, or take a reply for
-a patch, the mails are sorted out here first. It is given text alone and its configuration is never
-loaded, so it needs no network, key or file.
+b4 puts the versions together. It is given text alone and its configuration is never loaded, so it
+needs no network, key or file. A patch that it does not take must be a reply, a copy or part of an
+older version, or else the thread is refused.
 """
 
-import logging
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from email.errors import HeaderParseError
 from email.message import EmailMessage
-from email.parser import HeaderParser
-from email.utils import mktime_tz, parseaddr, parsedate_tz
 
 import b4
 
+from kbench.inputs.left_out import changed_lines, refuse_left_out
 from kbench.inputs.mailboxes import BadSeries
+from kbench.inputs.posts import Post, may_be_reply, replies
 
-b4.can_network = False
-logging.getLogger("b4").addHandler(logging.NullHandler())
-
-_TAGS = re.compile(r"(?:\[[^]]*\]\s*)*")
 _MOST_VERSIONS = 100  # b4 recurses through them
-_PATCH_TAG = re.compile(r"\[[^]]*(?:\bPATCH|\bRFC\b|\d/\d)[^]]*\]", re.I)
-_MESSAGE_ID = re.compile(r"<[^<>\s]+>")
-
-
-@dataclass(eq=False)
-class Post:
-    """A mail of the thread."""
-
-    raw: bytes
-    subject: str
-    sender: str
-    message_id: str
-    date: int | None
-    answers: list[str]  # message ids, the nearest first
-    tags: b4.LoreSubject
-    parent: "Post | None" = None
-    text: str = ""  # the body, decoded
-    has_diff: bool = False
-
-    @property
-    def numbered(self) -> bool:
-        return not self.tags.counters_inferred
-
-    def ancestors(self) -> Iterator["Post"]:
-        seen, post = {self}, self.parent
-        while post and post not in seen:
-            yield post
-            seen.add(post)
-            post = post.parent
 
 
 @dataclass
@@ -63,79 +27,34 @@ class Version:
     notes: list[str] = field(default_factory=list)
 
 
-def newest_version(mails: Sequence[bytes], decode: Callable[[Post], None]) -> Version:
-    """The newest that is complete. `decode` fills in `text` and `has_diff`."""
-    posts = [post for post in _linked([_post(mail) for mail in mails]) if not _is_reply(post)]
+def newest_version(thread: Sequence[Post], decode: Callable[[Post], None]) -> Version:
+    """`decode` fills in `text` and `has_diff`."""
+    answers = replies(thread)
+    posts = [post for post in thread if post not in answers]
     for post in posts:
         decode(post)
     for post in posts:
         _inherit_version(post)
-    others = [post for post in posts if post.has_diff and _is_suggestion(post)]
-    posts = [post for post in posts if post not in others and (post.has_diff or post.numbered)]
-    posts, superseded = _last_posting(posts)
-    if not any(post.has_diff and post.tags.counter for post in posts):
+    others = [post for post in posts if _is_suggestion(post)]
+    posts = [post for post in posts if post not in others]
+    patches = [post for post in posts if post.has_diff and not post.is_cover]
+    if not patches:
         raise BadSeries("no patch in it; give a thread's mbox or the output of git format-patch")
+    for post in patches if len(patches) > 1 else ():
+        if may_be_reply(post) or _follows_anothers_patch(post):
+            raise BadSeries(
+                f"{post} holds a diff, and may be a patch of the series or a reply; "
+                "remove it, or number the patches"
+            )
 
-    version = _assemble(posts)
-    version.notes += [f"Passed over as a reviewer's diff: {post.subject}" for post in others]
+    latest, superseded = _last_posting([post for post in posts if post.has_diff or post.numbered])
+    version = _assemble(latest)
+    refuse_left_out(posts, version.patches)
+    version.notes += [
+        f"Passed over as a reviewer's diff: {p.subject}" for p in others if p.has_diff
+    ]
     version.notes += [f"Passed over for a later posting: {post.subject}" for post in superseded]
     return version
-
-
-def seconds(date: str) -> int | None:
-    with suppress(OverflowError, ValueError):
-        if (parsed := parsedate_tz(date)) and 0 <= (since_1970 := mktime_tz(parsed)) < 1 << 32:
-            return since_1970
-    return None
-
-
-def _post(raw: bytes) -> Post:
-    headers = HeaderParser().parsestr(raw.decode(errors="replace"))
-    subject, sender, message_id, date = (
-        _decoded(headers.get(name, "")) for name in ("Subject", "From", "Message-ID", "Date")
-    )
-    earlier = f"{headers.get('References', '')} {headers.get('In-Reply-To', '')}"
-    answers = _MESSAGE_ID.findall(earlier)[::-1]
-    # Mercurial writes "1 of 3", and Patchwork "net,v2,1/3".
-    tags = re.sub(r"(?<=\d) of (?=\d)", "/", subject.removesuffix(_title(subject)))
-    parsed = b4.LoreSubject(tags.replace(",", " ").replace("=?", ""))
-    return Post(raw, subject, sender, message_id, seconds(date), answers, parsed)
-
-
-def _decoded(header: str) -> str:
-    header = " ".join(header[:2000].split())
-    with suppress(HeaderParseError, UnicodeError):
-        # Without the address, or b4 would encode the name again.
-        text, bracket, rest = header.partition("<") if header.endswith(">") else (header, "", "")
-        return f"{b4.LoreMessage.clean_header(text)}{' ' * text.endswith(' ')}{bracket}{rest}"
-    return header
-
-
-def _title(subject: str) -> str:
-    return _TAGS.sub("", subject, count=1)
-
-
-def _linked(posts: list[Post]) -> list[Post]:
-    by_id = {found[0]: post for post in posts if (found := _MESSAGE_ID.search(post.message_id))}
-    for post in posts:
-        post.parent = next((by_id[id] for id in post.answers if id in by_id), None)
-    return posts
-
-
-def _is_reply(post: Post) -> bool:
-    """By the subject's form, since each language and mail program has its own "Re:"."""
-    title = _title(post.subject)
-    if post.parent and post.subject == post.parent.subject and not _same_sender(post, post.parent):
-        return True
-    if tag := _PATCH_TAG.search(post.subject):
-        return tag.start() >= len(post.subject) - len(title)
-    tagged = any(_PATCH_TAG.search(each.subject) for each in post.ancestors())
-    return (tagged and post.tags.revision_inferred) or b4.LoreSubject(title.replace("=?", "")).reply
-
-
-def _same_sender(one: Post, other: Post) -> bool:
-    # parseaddr recurses at each "(".
-    return len({parseaddr(each.sender[-256:])[1].lower() for each in (one, other)}) == 1
 
 
 def _inherit_version(post: Post) -> None:
@@ -151,16 +70,25 @@ def _inherit_version(post: Post) -> None:
 def _is_suggestion(post: Post) -> bool:
     """A patch with which someone else answers the series, as neither a part nor a new version."""
     series = [each for each in post.ancestors() if each.has_diff or each.numbered]
-    if not series or _same_sender(post, series[-1]):
+    if not series or post.same_sender(series[-1]):
         return False
     part = post.numbered and any(post.tags.expected == each.tags.expected for each in series)
-    return not part and post.tags.revision <= series[-1].tags.revision
+    newer = post.tags.revision > series[-1].tags.revision
+    return not (part or newer or _follows_anothers_patch(post))
+
+
+def _follows_anothers_patch(post: Post) -> bool:
+    """Without numbers, a second author's part of a series looks the same as a reviewer's patch."""
+    parent = post.parent
+    if not parent or not parent.has_diff or post.same_sender(parent):
+        return False
+    return not (post.numbered or parent.numbered) and post.tags.revision == parent.tags.revision
 
 
 def _last_posting(posts: list[Post]) -> tuple[list[Post], list[Post]]:
     """An RFC and its patches each count versions from 1. Gives the later, and what it replaces."""
     firsts = [post for post in posts if post.tags.counter == 1]
-    titles = [{_title(post.subject) for post in firsts if post.tags.rfc == rfc} for rfc in (0, 1)]
+    titles = [{post.title for post in firsts if post.tags.rfc == rfc} for rfc in (0, 1)]
     if not all(titles) or not (titles[0] & titles[1] or any(post.numbered for post in firsts)):
         return posts, []
     rfc = max(firsts, key=lambda post: (post.date or 0, not post.tags.rfc)).tags.rfc
@@ -191,6 +119,8 @@ def _assemble(posts: list[Post]) -> Version:
             total = max(post.tags.expected for post in posts if post.tags.revision == number)
             which = f" of v{number}" * (numbers != [1])
             lacks.append(f"patch {found.index(None) + 1}/{total}{which} is missing")
+            if series:  # only a cover letter without any of its patches may be passed over
+                raise BadSeries(lacks[-1])
             continue
         patches = list(filter(None, found))
         notes = [f"Of the versions in the thread, v{number} is tested."] * (len(numbers) > 1)
@@ -208,13 +138,17 @@ def _in_order(posts: list[Post]) -> list[Post]:
     """One version's cover letter and patches, each once. Those without n/m get their numbers."""
     slots: dict[object, Post] = {}
     for post in sorted(posts, key=lambda post: (post.date or 0) * post.tags.resend):
-        slot = post.tags.counter if post.numbered else _title(post.subject)
+        slot = post.tags.counter if post.numbered else post.title or post
         other = slots.get(slot)
-        if other and slot and not post.tags.resend and _diff(post) != _diff(other):
+        if other and slot and not post.tags.resend and changed_lines(post) != changed_lines(other):
             raise BadSeries(
                 f"patch {post.tags.counter}/{post.tags.expected} is there twice, and no version "
-                f"tells {other.subject!r} from {post.subject!r}"
+                f"tells {other} from {post}"
             )
+        copy = other and post.message_id and post.message_id == other.message_id
+        # A patch may come again after its revert, and that is no second copy.
+        if other and len(slots) > 1 and not (post.numbered or post.tags.resend or copy):
+            raise BadSeries(f"{post} is there twice; remove one, or number the patches")
         slots[slot] = post
     patches = [post for slot, post in slots.items() if slot != 0]
     if not any(post.numbered for post in patches):
@@ -224,16 +158,11 @@ def _in_order(posts: list[Post]) -> list[Post]:
     total = max((post.tags.expected for post in patches), default=1)
     for post in patches:
         if post.tags.expected != total or post.tags.counter > total:
-            raise BadSeries(f"{post.subject!r} is not one of the series of {total}")
+            raise BadSeries(f"{post} is not one of the series of {total}")
         if not post.has_diff:
             raise BadSeries(f"patch {post.tags.counter}/{total} holds no diff")
     cover = [slots[0]] if 0 in slots and (not patches or slots[0].tags.expected == total) else []
     return cover + patches
-
-
-def _diff(post: Post) -> list[str]:
-    """Copies of a mail differ in the footers of their lists."""
-    return re.findall(r"^[-+].*", post.text.rpartition("\n-- \n")[0] or post.text, re.M)
 
 
 def _name(post: Post) -> str:

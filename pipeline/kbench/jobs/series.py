@@ -119,13 +119,16 @@ def _apply(repo: Repository, series: Series, base: str, name: str) -> tuple[Patc
     earliest = int(repo.committed(base).timestamp())
     patches, is_kernel = [], is_kernel_tree(repo, base)
     with am.branch_at(repo, base) as branch:
+        commit = base
         for mail in series.mails:
             try:
-                commit = branch.am(mail.raw, max(mail.sent or 0, earliest), _mends(mail, earliest))
+                raw = _without_options(repo, mail, commit) if mail.options else mail.raw
+                commit = branch.am(raw, max(mail.sent or 0, earliest), _mends(mail, earliest))
             except am.DoesNotApply as error:
                 raise BadSeries(
                     f"{series.name}: patch {mail.number}/{mail.total} does not apply to {name}: "
-                    f"{_cause(mail, str(error))}\n{mail.subject}"
+                    f"{_cause(mail, str(error))}\n"
+                    + ": ".join(filter(None, [mail.file, mail.subject * mail.titled]))
                 ) from None
             if is_kernel and not is_kernel_tree(repo, commit):
                 raise BadSeries(f"{series.name}: patch {mail.number} leaves no Linux kernel tree")
@@ -142,6 +145,19 @@ def _apply(repo: Repository, series: Series, base: str, name: str) -> tuple[Patc
     return tuple(patches)
 
 
+def _without_options(repo: Repository, mail: Mail, parent: str) -> bytes:
+    """The mail with its diff as git writes it, so that it needs no -pN or -R."""
+    if not mail.raw.endswith(mail.diff):
+        raise am.DoesNotApply(f"an encoded mail cannot take {' '.join(mail.options)}")
+    with repo.scratch_index(parent) as index:
+        strict = "--cached", "--whitespace=nowarn", "--no-ignore-whitespace"
+        done = repo.try_git("apply", *strict, *mail.options, data=mail.diff, env=index)
+        if done.returncode:
+            raise am.DoesNotApply(done.stderr.decode(errors="replace"))
+        diff = repo.try_git("diff-index", "--cached", "--binary", parent, "--", env=index).stdout
+    return mail.raw.removesuffix(mail.diff) + diff
+
+
 def _cause(mail: Mail, complaint: str) -> str:
     """Git's first error, with the file added where git gives only a line of the diff."""
     errors = re.findall(r"^(?:error|fatal): (.*)", complaint, re.M)
@@ -154,8 +170,10 @@ def _cause(mail: Mail, complaint: str) -> str:
 
 
 def _mends(mail: Mail, earliest: int) -> list[str]:
-    """Headers in place of a date that git would refuse or take from the clock, and of no name."""
+    """Headers for a missing name or subject, and for a date that git would take from the clock."""
     headers = [f"Date: {formatdate(earliest, usegmt=True)}"] * (mail.sent is None)
+    if mail.file and not mail.titled:
+        headers.append(f"Subject: {mail.file}")
     return headers + ["From: kbench <kbench@invalid>"] * (
         not mail.author_name.strip(".,:;<>\"'\\ ")
     )
