@@ -1,5 +1,6 @@
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
@@ -7,7 +8,9 @@ from kbench.core.errors import HostError, UsageError
 from kbench.jobs import publish
 from kbench.store.results import Store
 from kbench.store.watch_state import WatchState
-from tests.support.pushing import commit, git
+from tests.support.full_disk import small_disk
+from tests.support.json_server import serve_json
+from tests.support.pushing import commit, git, new_repository
 from tests.support.reports import measurement, regression, sha, stored
 
 BRANCH = "kbench-results"
@@ -23,6 +26,10 @@ def pulled(folder, remote):
     store = Store(folder / "pulled")
     publish.pull(store, remote, BRANCH)
     return store
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.json")}
 
 
 def test_pushes_at_once_lose_no_result(tmp_path, remote):
@@ -66,6 +73,80 @@ def test_a_damaged_file_on_the_branch_gives_way_to_a_sound_copy(tmp_path, remote
     git(clone, "push", "-q")
     assert publish.push(tmp_path / "stores", remote, BRANCH) == 1
     assert pulled(tmp_path, remote).measurement("abc").median_ns == 100
+
+
+def test_a_pull_that_fills_the_disk_is_finished_by_the_next(tmp_path, remote):
+    results = [measurement(f"v4.{n}", 100.0) for n in range(30)]
+    store = stored(tmp_path / "store", regression(), measurements=results)
+    publish.push(store.path, remote, BRANCH)
+    with small_disk(tmp_path / "disk") as disk:
+        disk.fill(leave=10 * 4096)
+        done = disk.kbench("results", "pull", "--remote", remote)
+        assert (done.code, "No space left" in done.error) == (4, True)
+        part = contents(disk.path / "results")
+        assert part and part.items() < contents(store.path).items()
+        disk.make_room()
+        done = disk.kbench("results", "pull", "--remote", remote, "--json")
+        assert done.json["pulled"] == 31 - len(part)
+        assert contents(disk.path / "results") == contents(store.path)
+
+
+def test_a_pull_repairs_damaged_files_and_replaces_no_sound_one(tmp_path, remote):
+    results = [measurement(name, 100.0, id=name) for name in ("empty", "cut", "edited", "sound")]
+    source = stored(tmp_path / "store", regression(), measurements=results)
+    WatchState(source.path).begin({"v1": sha("1")})
+    publish.push(source.path, remote, BRANCH)
+    store = pulled(tmp_path, remote)
+    files = {path.stem: path for path in store.path.rglob("*.json")}
+    (run,) = store.path.glob("runs/*")
+    for path in files["cut"], files["skipped"], run:
+        path.write_bytes(path.read_bytes()[:20])
+    files["empty"].write_bytes(b"")
+    files["edited"].write_text(edited := files["edited"].read_text().replace("100", "900"))
+    for each in store, source:
+        each.add(measurement("sound", 70.0, id="sound"))
+
+    assert publish.pull(store, remote, BRANCH) == 5
+    assert contents(store.path) == contents(source.path)
+    assert [path.read_text() for path in store.path.rglob("*.damaged")] == [edited]
+    assert publish.pull(store, remote, BRANCH) == 0
+
+
+@pytest.mark.parametrize("refs", ["files", "reftable"])
+@pytest.mark.parametrize("has_branch", [False, True])
+@pytest.mark.parametrize(("ours", "theirs"), [("sha1", "sha256"), ("sha256", "sha1")])
+def test_any_format_of_repository_will_do(tmp_path, monkeypatch, ours, theirs, has_branch, refs):
+    monkeypatch.setenv("GIT_DEFAULT_HASH", ours)
+    monkeypatch.setenv("GIT_DEFAULT_REF_FORMAT", refs)
+    remote = new_repository(tmp_path / "remote", f"--object-format={theirs}")
+    if refs == "reftable" and not (remote / ".git/reftable").exists():
+        pytest.skip("this git has no reftable")
+    if has_branch:
+        commit(remote, "Start")
+    store = Store(tmp_path / "store")
+    for tag in "v4.0", "v4.1":
+        store.add(measurement(tag, 100.0))
+        assert publish.push(store.path, str(remote), BRANCH) == 1
+    assert publish.push(store.path, str(remote), BRANCH) == 0
+    assert contents(pulled(tmp_path, str(remote)).path) == contents(store.path)
+
+
+@pytest.mark.parametrize("status", [401, 403, 404, 500])
+@pytest.mark.parametrize("form", ["http://me:SECRET@{}/x.git", "http://{}/x?private_token=SECRET"])
+def test_no_error_quotes_a_secret_of_the_remote(tmp_path, form, status):
+    with serve_json(SimpleNamespace(answer=lambda *_: (status, {}, {}))) as server:
+        host = server.url.removeprefix("http://")
+        with pytest.raises(HostError, match=host) as failure:
+            pulled(tmp_path, form.format(host))
+    assert "SECRET" not in str(failure.value)
+
+
+@pytest.mark.parametrize("url", ["ssh://me:SECRET@localhost/x", "ssh://me:SEC/RET@localhost/x"])
+def test_nor_one_that_ssh_quotes_in_parts(tmp_path, monkeypatch, url):
+    monkeypatch.setenv("GIT_SSH_COMMAND", 'no() { echo "refused: $*" >&2; exit 255; }; no')
+    with pytest.raises(HostError, match="refused") as failure:
+        pulled(tmp_path, url)
+    assert "SEC" not in str(failure.value) and "RET" not in str(failure.value)
 
 
 def test_new_runs_are_those_made_since_the_pull(tmp_path, remote):

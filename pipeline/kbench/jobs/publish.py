@@ -5,6 +5,7 @@ that loses a race adds its files to the winner's commit and tries again.
 """
 
 import base64
+import io
 import os
 import random
 import re
@@ -18,6 +19,8 @@ from kbench.core.errors import HostError, UsageError
 from kbench.core.records import Measurement
 from kbench.core.runs import Run
 from kbench.outputs import words
+from kbench.outputs.redaction import redacted
+from kbench.source.masking import masked
 from kbench.store import codec
 from kbench.store.results import Store
 from kbench.system import process, progress
@@ -30,18 +33,39 @@ _RESULT = re.compile(
 _PULLED = "pulled.txt"  # no dotfile, since an artifact drops those
 _RACES = 30
 _FAILURES = 3
+_BATCH = 2000  # files that are in memory at once
+_TIP = "refs/kbench/tip"
+_OTHER_HASH = "hash algorithm"  # in git's refusal of a push to a remote of another object format
 
 
 def pull(store: Store, remote: str, branch: str) -> int:
-    """Add the branch's results to the store, and count them. The branch may not exist yet."""
+    """Add the branch's results to the store, repair its damaged ones, and count both.
+
+    The branch may not exist yet.
+    """
     with _open(remote, branch) as shared:
-        names = shared.results(shared.fetch())
-        missing = [name for name in names if not (store.path / name).exists()]
-        shared.check_out(missing, store.path)
-    runs = sorted(name for name in names if name.startswith("runs/"))
-    write_atomic(store.path / _PULLED, "".join(f"{name}\n" for name in runs))
-    progress.say(f"pulled {words.count(len(missing), 'file')} from {branch}")
-    return len(missing)
+        there = shared.results(shared.fetch())
+        # First, or the runs of a pull that fails half way would be taken for new ones.
+        runs = sorted(name for name in there if name.startswith("runs/"))
+        write_atomic(store.path / _PULLED, "".join(f"{name}\n" for name in runs))
+
+        here = [(name, path) for name in there if (path := store.path / name).is_file()]
+        differing = _differing(shared, there, here)
+        damaged = {name for name in differing if _damage(name, (store.path / name).read_bytes())}
+        wanted = there.keys() - (dict(here).keys() - damaged)
+        pulled = 0
+        for name, data in shared.read({name: there[name] for name in sorted(wanted)}):
+            path = store.path / name
+            if name in damaged:
+                if _damage(name, data):
+                    continue
+                progress.say(f"replacing {path}, which is damaged")
+                if not data.startswith(old := path.read_bytes()):  # it is more than cut off
+                    write_atomic(path.with_suffix(".damaged"), old)
+            write_atomic(path, data, sync=False)
+            pulled += 1
+    progress.say(f"pulled {words.count(pulled, 'file')} from {branch}")
+    return pulled
 
 
 def new_runs(store: Store) -> list[Run]:
@@ -87,34 +111,53 @@ def _result_files(folder: Path) -> Iterator[tuple[str, Path]]:
                 yield name, path
 
 
+def _differing(
+    shared: "_Branch", there: Mapping[str, str], copies: Iterable[tuple[str, Path]]
+) -> set[str]:
+    """The names under which the branch has something else than one of the copies."""
+    both = [(name, path) for name, path in copies if name in there]
+    blobs = shared.hash(path for _, path in both)
+    return {name for (name, _), blob in zip(both, blobs, strict=True) if blob != there[name]}
+
+
 def _lacking(shared: "_Branch", tip: str | None, copies: list[tuple[str, Path]]) -> dict[str, Path]:
     """A sound copy of each result that the branch lacks, or has in a damaged file."""
     there = shared.results(tip)
-    both = [(name, path) for name, path in copies if name in there]
-    blobs = shared.hash(path for _, path in both)
-    differing = {name for (name, _), blob in zip(both, blobs, strict=True) if blob != there[name]}
-    with tempfile.TemporaryDirectory(prefix="kbench-results-") as scratch:
-        shared.check_out(differing, Path(scratch))
-        damaged = {name for name in differing if _damage(name, Path(scratch, name))}
+    differing = {name: there[name] for name in _differing(shared, there, copies)}
+    damaged = {name for name, data in shared.read(differing) if _damage(name, data)}
     files: dict[str, Path] = {}
     for name, path in copies:
         if name in files or (name in there and name not in damaged):
             continue
-        if cause := _damage(name, path):
+        data = path.read_bytes()
+        if cause := _damage(name, data):
             progress.say(f"leaving out {path}: {cause}")
             continue
         if name in damaged:
             progress.say(f"replacing {name}, which is damaged on the branch")
         files[name] = path
+        if name.startswith("runs/") and (public := _redacted_file(data)):
+            files[name] = shared.folder / name
+            write_atomic(files[name], public, sync=False)
     return files
 
 
-def _damage(name: str, path: Path) -> str | None:
+def _redacted_file(data: bytes) -> bytes | None:
+    """None if the run has nothing to hide."""
+    try:
+        run = codec.decode(data, Run)
+    except codec.TooNew:
+        return None
+    public = redacted(run)
+    return None if public == run else codec.encode(public, indent=2)
+
+
+def _damage(name: str, data: bytes) -> str | None:
     try:
         if kind := _KINDS.get(name.partition("/")[0]):
-            codec.decode(path.read_bytes(), kind)
+            codec.decode(data, kind)
         else:
-            codec.parse(path.read_bytes(), dict[str, str])
+            codec.parse(data, dict[str, str])
     except codec.Damaged as error:
         return str(error)
     except codec.TooNew:
@@ -134,30 +177,40 @@ class _Branch:
     """The tip of a remote branch, in a bare repository of its own."""
 
     def __init__(self, folder: Path, remote: str, ref: str) -> None:
+        self.folder = folder
         self._remote = remote
         self._ref = ref
-        self._env = {
-            **os.environ,
-            **_credentials(),
-            "GIT_DIR": str(folder),
-            "GIT_INDEX_FILE": str(folder / "index"),
-            "GIT_TERMINAL_PROMPT": "0",
-        }
-        self.git("init", "--quiet", "--bare")
+        self._env = {**os.environ, **_credentials(), "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+        self._use("sha1")
+
+    def _use(self, hashes: str) -> None:
+        """Go on in a repository with this object format. Git pushes and fetches only within one."""
+        git_dir = self.folder / f"{hashes}.git"
+        self._env |= {"GIT_DIR": str(git_dir), "GIT_INDEX_FILE": str(git_dir / "index")}
+        if not git_dir.exists():
+            self.git("init", "--quiet", "--bare", "--template=", f"--object-format={hashes}")
 
     def git(self, *arguments: str, data: str = "") -> str:
+        return os.fsdecode(self._output(*arguments, data=data)).strip()
+
+    def _output(self, *arguments: str, data: str) -> bytes:
         identity = ["-c", "user.name=kbench", "-c", "user.email=kbench@example.invalid"]
         done = process.run(["git", *identity, *arguments], data=os.fsencode(data), env=self._env)
         if done.returncode:
-            error = done.stderr.decode(errors="replace").strip()
+            error = masked(done.stderr.decode(errors="replace").strip(), self._remote)
             raise HostError(f"git {arguments[0]} failed for the results branch: {error}")
-        return os.fsdecode(done.stdout).strip()
+        return done.stdout
 
     def fetch(self) -> str | None:
-        if not self.git("ls-remote", "--", self._remote, self._ref):
+        listing = self.git("ls-remote", "--heads", "--", self._remote)
+        tips = {ref: id for id, _, ref in (row.partition("\t") for row in listing.splitlines())}
+        if tips:
+            self._use("sha256" if len(min(tips.values())) == 64 else "sha1")
+        if self._ref not in tips:
             return None
-        self.git("fetch", "--quiet", "--no-tags", "--depth=1", "--", self._remote, self._ref)
-        return self.git("rev-parse", "FETCH_HEAD")
+        options = "--quiet", "--no-tags", "--depth=1", "--no-write-fetch-head"
+        self.git("fetch", *options, "--", self._remote, f"+{self._ref}:{_TIP}")
+        return self.git("rev-parse", _TIP)
 
     def results(self, tip: str | None) -> dict[str, str]:
         """Put `tip` into the index, and give the blob of each result in it."""
@@ -169,16 +222,31 @@ class _Branch:
             if mode[:3] == "100" and _RESULT.fullmatch(name)
         }
 
-    def check_out(self, names: Iterable[str], folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        work_tree = f"--work-tree={folder.resolve()}"
-        self.git(work_tree, "checkout-index", "--stdin", data="\n".join(names))
+    def read(self, blobs: Mapping[str, str]) -> Iterator[tuple[str, bytes]]:
+        """Each name with the content of its blob."""
+        names = list(blobs)
+        for start in range(0, len(names), _BATCH):
+            batch = names[start : start + _BATCH]
+            ids = "".join(f"{blobs[name]}\n" for name in batch)
+            stream = io.BytesIO(self._output("cat-file", "--batch=%(objectsize)", data=ids))
+            for name in batch:
+                yield name, stream.read(int(stream.readline()))
+                stream.readline()
 
     def hash(self, paths: Iterable[Path], *options: str) -> list[str]:
-        data = "\n".join(map(str, paths))
+        data = "\n".join(str(path.absolute()) for path in paths)
         return self.git("hash-object", *options, "--no-filters", "--stdin-paths", data=data).split()
 
     def push(self, files: Mapping[str, Path], tip: str | None) -> None:
+        try:
+            self._commit_and_push(files, tip)
+        except HostError as error:
+            if tip or _OTHER_HASH not in str(error):
+                raise
+            self._use("sha256")  # a remote without branches lists no id that would have shown it
+            self._commit_and_push(files, tip)
+
+    def _commit_and_push(self, files: Mapping[str, Path], tip: str | None) -> None:
         blobs = self.hash(files.values(), "-w")
         entries = (f"100644 {blob}\t{name}\n" for blob, name in zip(blobs, files, strict=True))
         self.git("update-index", "--index-info", data="".join(entries))

@@ -26,6 +26,7 @@ from kbench.outputs import (
     words,
 )
 from kbench.outputs.points import Point
+from kbench.outputs.redaction import redacted
 from kbench.store.results import Store
 from kbench.system import progress
 from kbench.system.files import write_output
@@ -60,7 +61,7 @@ def report(store: Store, request: ReportRequest) -> None:
         run = _latest_comparison(store, run)
     try:
         if run:
-            _write(_of_run(store, run, request), request.output)
+            _write(_of_run(store, redacted(run), request), request.output)
         elif request.format == "html":
             _site(store, request)
         else:
@@ -126,7 +127,8 @@ def _of_history(store: Store, request: ReportRequest) -> str | bytes:
         case "kcidb":
             return kcidb.render(points, origin=request.origin)
         case "json":
-            return document.encode({"runs": store.runs(), "measurements": points})
+            runs = list(map(redacted, store.runs()))
+            return document.encode({"runs": runs, "measurements": points})
         case "commit":
             raise UsageError("--format commit quotes one comparison, and not the history")
         case "ktap":

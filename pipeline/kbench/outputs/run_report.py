@@ -29,6 +29,7 @@ from kbench.outputs.blocks import (
     Table,
 )
 from kbench.outputs.points import Result
+from kbench.outputs.redaction import redacted
 
 _NAMED = 3  # scenarios; more are counted
 
@@ -40,7 +41,7 @@ def measurement_ids(run: Run) -> set[str]:
 
 def compose(run: Run, results: Iterable[Result] = (), *, whole_shape: bool = False) -> Report:
     """`results` are the run's own measurements, as far as the caller has them."""
-    own = list(results)
+    run, own = redacted(run), list(results)
     sections = [
         *findings.culprits(run),
         *source_lines.sections(run),
@@ -147,6 +148,10 @@ def _notes(run: Run, results: Sequence[Result]) -> Iterator[Section]:
             moved = f"{words.signed(m.accepted)} {words.unit(run.meter, m)}"
             name = Code(label(s.name, m.name))
             notes.append((name, f": accepted slowdowns moved the baseline by {moved}."))
+    forgeable = dict.fromkeys(r.commit for r in results if r.kernel.untrusted)
+    if forgeable and not run.from_store:  # which has a note of its own
+        names = words.listed([words.known(run, commit).name for commit in forgeable], _NAMED)
+        notes.append(("The figures of ", *names, " are of untrusted code, which can forge them."))
     for r in results:
         if run.verdict is None and r.detail:
             notes.append((Code(r.scenario), f" is {r.status}: {r.detail}"))

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from kbench.core.errors import KernelError
+from kbench.store.local_paths import without_folders
 from kbench.system.files import digest, write_atomic
 
 
@@ -15,5 +16,6 @@ class FailureLogs:
         """Write the error's log to a file, and name the file in the error."""
         if error.log:
             self.kept[commit] = name = f"logs/{commit[:12]}-{kind}-{digest(error.log)[:8]}.log"
-            write_atomic(self._results / name, error.log)
+            text = without_folders(error.log.decode(errors="surrogateescape"))
+            write_atomic(self._results / name, text.encode(errors="surrogateescape"))
             error.args = (f"{error}\nThe whole log is in {self._results / name}",)

@@ -11,6 +11,7 @@ from kbench.core.errors import UsageError
 from kbench.core.records import Measurement
 from kbench.core.runs import Run
 from kbench.store import codec
+from kbench.store.local_paths import edit_messages
 from kbench.system import progress
 from kbench.system.files import write_atomic
 
@@ -49,7 +50,7 @@ class Store:
         path = self._place(measurement.id, measurement.work_tree)
         if path.exists() and _read(path, Measurement) is None:
             path.replace(path.with_suffix(".damaged"))
-        write_atomic(path, codec.encode(measurement))
+        write_atomic(path, codec.encode(edit_messages(measurement)))
 
     def measurement(self, measurement_id: str) -> Measurement | None:
         if not measurement_id.isalnum():
@@ -80,7 +81,7 @@ class Store:
     def add_run(self, run: Run) -> None:
         name = f"{run.created:%Y%m%dT%H%M%S.%f}-{run.id}.json"
         folder = self.path / f"{_APART * run.of_work_tree}runs"
-        write_atomic(folder / name, codec.encode(run, indent=2))
+        write_atomic(folder / name, codec.encode(edit_messages(run), indent=2))
 
     def _run_files(self, work_tree: bool) -> list[Path]:
         folders = {self.path / "runs", self.path / f"{_APART * work_tree}runs"}
