@@ -21,7 +21,7 @@ from kbench.outputs.site import page_name
 from kbench.system.settings import RuleSettings, Settings
 from tests.support.browser import CHROMIUM, browser
 from tests.support.reports import AWKWARD, everything, sha, stored
-from tests.support.site import METRICS, SCENARIOS, comparison, project, result
+from tests.support.site import METRICS, SCENARIOS, comparison, project, pull_request, result
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
 
@@ -406,3 +406,20 @@ def test_with_10000_measurements_the_first_page_is_under_2_mb(tmp_path, page):
         if url.scheme == "file"
     }
     assert str(tmp_path / "vega.js") in sizes and sum(sizes.values()) < 2_000_000
+
+
+def test_the_picker_takes_a_trusted_figure_and_marks_an_untrusted_one(tmp_path, page):
+    results, run = pull_request()
+    results.append(result("v0.9", 100.0))
+    query = f"?base=v1.0&head={sha('pull')}"
+    page.open(written(tmp_path / "open", results, [run]) / "compare.html", 1280)
+    assert answer(page).startswith("Unchanged")
+    page.open(tmp_path / "open/compare.html", 1280, query)
+    assert answer(page).startswith("Regression")
+    assert f"{sha('pull')[:12]} (untrusted) against v1.0" in page.each("#answer")[0]
+
+    results.append(result("pull", 70.0, day=1))
+    page.open(written(tmp_path / "merged", results, [run]) / "compare.html", 1280, query)
+    assert answer(page).startswith("Improvement")
+    assert "regression (untrusted)" in page.each("#answer")[0]
+    assert "forged" not in page.each("#answer")[0]

@@ -73,3 +73,15 @@ def project(text):
     run = regression(text, ancestry=ancestry(*pasts))
     run = replace(run, culprits=(replace(run.culprits[0], profile=profile(text)),))
     return results, [run, comparison(results[0], stable)]
+
+
+def pull_request():
+    """The results of v1.0 and of a sandboxed commit that is 60 ns slower, and the run on them."""
+    main = Provenance(branch="main")
+    base, head = (
+        result("v1.0", 100.0, provenance=main),
+        result("pull", 160.0, day=2, provenance=main),
+    )
+    head = replace(head, kernel=replace(head.kernel, untrusted=True))
+    culprit = replace(regression().culprits[0], commit=head.commit)
+    return [base, head], comparison(base, head, culprits=(culprit,))

@@ -84,7 +84,8 @@ def png(progression: Progression) -> bytes:
 
 def _poster(progression: Progression) -> Spec:
     if not progression.lines:
-        raise UsageError("the store holds no timed result to draw")
+        why = ": untrusted builds and mailed patches are on no line" * bool(progression.set_aside)
+        raise UsageError(f"the store holds no timed result to draw{why}")
     return poster([{**panel, "width": 800} for panel in panels(progression)])
 
 

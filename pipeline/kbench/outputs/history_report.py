@@ -13,8 +13,15 @@ _MAX_CHANGES = 200
 def compose(history: Progression) -> Report:
     meters = sorted({line.meter for line in history.lines})
     lead = [Paragraph(words.METERS[meter]) for meter in meters]
+    lead += map(Paragraph, set_aside(history))
     sections = [*_changes(history), *_latest(history)]
     return Report("Routing over time", None, lead, sections, "kbench report --history")
+
+
+def set_aside(history: Progression) -> Iterator[str]:
+    if history.set_aside:
+        count = words.count(history.set_aside, "measurement")
+        yield f"Left out of the history: {count} of untrusted builds, mailed patches or reverts."
 
 
 def latest_steps(history: Progression) -> tuple[str, list[tuple[progression.Line, Change]]]:

@@ -35,7 +35,7 @@ def render(results: Iterable[Result], run: Run | None = None, origin: str = "kbe
     by_commit: dict[str, list[Result]] = defaultdict(list)
     builds: dict[str, _Object] = {}
     tests: dict[str, _Object] = {}
-    for r in results:
+    for r in _unsuperseded(list(results), run):
         checkout = f"{origin}:{r.commit}"
         build = f"{origin}:{digest(r.commit, r.kernel.config_hash, r.kernel.compiler, r.variant)}"
         by_commit[r.commit].append(r)
@@ -55,6 +55,12 @@ def render(results: Iterable[Result], run: Run | None = None, origin: str = "kbe
     return document.encode({"version": _VERSION, **lists})
 
 
+def _unsuperseded(results: Sequence[Result], run: Run | None) -> list[Result]:
+    """In the history, a commit's trusted figures take the place of its untrusted ones."""
+    trusted = set() if run else {r.commit for r in results if not r.kernel.untrusted}
+    return [r for r in results if not (r.kernel.untrusted and r.commit in trusted)]
+
+
 def _checkout(results: Sequence[Result], message_id: str) -> _Object:
     """Of one commit. It may have been tagged or pushed between its measurements."""
     results = sorted(results, key=lambda result: result.created)
@@ -63,13 +69,14 @@ def _checkout(results: Sequence[Result], message_id: str) -> _Object:
     label = one_line(next((result.label for result in reversed(results) if result.label), ""))
     commit = source.base or results[0].commit
     mail = re.fullmatch(r"<?([^<>@\s\0]+@[^<>@\s\0]+)>?", message_id)
+    on_branch = not (source.base or all(result.kernel.untrusted for result in results))
     optional = {
         "git_commit_hash": commit if len(commit) == 40 else "",  # the schema knows SHA-1 only
         "git_commit_name": label,
         "git_commit_tags": label and [label],
         "git_repository_url": source.url,
         # The dashboard ignores patchset_hash, and would show a series as the state of the branch.
-        "git_repository_branch": "" if source.base else one_line(source.branch),
+        "git_repository_branch": one_line(source.branch) if on_branch else "",
         "tree_name": source.url and _tree_name(source.url),
         "message_id": mail and mail[1],
     }
@@ -111,7 +118,8 @@ def _test(result: Result, metric: Metric, judged: ScenarioResult | None) -> _Obj
         "start_time": result.created.isoformat(),
         "comment": one_line(f"{words.METERS[result.meter]} The routing table is {table}."),
         "environment": {"comment": one_line(f"{result.host.runner} on {result.host.cpu}")},
-        "misc": {"mad_ns": result.mad_ns, "routes": result.routes, "verdict": verdict},
+        "misc": {"mad_ns": result.mad_ns, "routes": result.routes, "verdict": verdict}
+        | ({"untrusted": True} if result.kernel.untrusted else {}),
     }
     if (value := median_of(result, metric.name)) is not None:
         test["number"] = {"value": value, "unit": metric.unit}

@@ -16,12 +16,12 @@ from kbench.core.records import SERIES_TRAITS, MeterName
 from kbench.core.releases import preference, release_key
 from kbench.core.rule import Direction, Rule
 from kbench.core.runs import Culprit, Run
-from kbench.outputs import words
+from kbench.outputs import marks, words
 from kbench.outputs.blocks import one_line
 from kbench.outputs.branches import Branches
 from kbench.outputs.points import Result
 
-# No run lists the reverts that it made, so their subject tells them.
+# The first release did not record which commits are its reverts, so their subject tells them.
 _PROOF_REVERT = re.compile(r"Revert [0-9a-f]{12}")
 # What tells two series of one scenario apart, in the order of preference.
 _TRAITS: tuple[Callable[[Result], str], ...] = (
@@ -69,6 +69,7 @@ class Progression:
     lines: list[Line]
     names: dict[str, str]  # of the commits, in the order of the axis; no two are equal
     labels: dict[str, str] = field(default_factory=dict)  # the tag of each commit that has one
+    set_aside: int = 0  # results of untrusted builds, and of commits that kbench made
 
 
 def trace(
@@ -76,7 +77,11 @@ def trace(
 ) -> Progression:
     """A line for each series, branch and one of `metrics`; without any, for time."""
     metrics = metrics or [time_metric(rule)]
-    lasting = (r for r in results if r.meter == "model" or not r.host.hosted)
+    by_id = {result.id: result for result in results}
+    patched = marks.patched_commits(by_id.values(), runs)
+    trusted = [r for r in by_id.values() if not (r.kernel.untrusted or r.commit in patched)]
+    proofs = [run for run in runs if run.culprits and not marks.of_run(run, by_id.get)]
+    lasting = (r for r in trusted if r.meter == "model" or not r.host.hosted)
     usable = [r for r in lasting if r.status == "ok" and r.median_ns is not None]
     named = {(c.commit, c.label) for run in runs for c in run.commits.values()}
     named |= {(r.commit, r.label) for r in usable}
@@ -101,12 +106,12 @@ def trace(
             points = [by_commit[commit] for commit in commits]
             title = name if commits is main else f"{name}, branch to {names[commits[-1]]}"
             others = by_commit.keys() - commits
-            searches = [run for run in runs if run.culprits and run.head not in others]
+            searches = [run for run in proofs if run.head not in others]
             for metric in metrics:
                 if own := [r for r in points if metric.name == TIME or r.metrics.get(metric.name)]:
                     changes = _blame(_changes(own, rule, metric), metric.name, searches, place)
                     lines.append(Line(title, own[0].meter, own, changes, metric, commits is main))
-    return Progression(lines, names, labels)
+    return Progression(lines, names, labels, len(by_id) - len(trusted))
 
 
 def _asked_for(results: Sequence[Result], runs: Sequence[Run]) -> set[str | None]:

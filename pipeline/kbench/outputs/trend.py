@@ -64,6 +64,7 @@ def _earlier(
         for r in sorted((r for r in history if r.series == series), key=lambda r: r.created)
         if r.label
         and r.status == "ok"
+        and not r.kernel.untrusted
         and (value := median_of(r, metric)) is not None
         and r.commit not in (run.base, run.head)
         and (release_key(r.label) < release_key(tag) if tag else r.committed <= base.committed)

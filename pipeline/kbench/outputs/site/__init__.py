@@ -18,13 +18,16 @@ from kbench.outputs import (
     blocks,
     charts,
     history_report,
+    marks,
     progression,
     run_report,
     source_lines,
     words,
 )
 from kbench.outputs.points import Result
+from kbench.outputs.redaction import redacted
 from kbench.outputs.site import graphs, links, picker, state
+from kbench.outputs.site.folder import SiteFolder
 from kbench.outputs.site.links import page_name
 
 __all__ = ["Loader", "page_name", "write"]
@@ -48,28 +51,28 @@ def write(
 ) -> None:
     """The other files go beside the page `index`. `load` gives a whole measurement by its id."""
     metrics = metrics or [time_metric(rule)]
-    folder = index.parent
-    folder.mkdir(parents=True, exist_ok=True)
+    runs = list(map(redacted, runs))
+    by_id = {result.id: result for result in results}
+    run_marks = {run.id: marks.of_run(run, lambda id: by_id.get(id) or load(id)) for run in runs}
     templates = _templates(index.name)
+    templates.globals.update(run_marks=run_marks)
 
-    def put(name: str, text: str) -> None:
-        (folder / name).write_text(text, encoding="utf-8")
+    runs_page, picker_page = (links.beside(index.name, name) for name in (links.RUNS, links.PICKER))
+    files = {p.name: p.read_text("utf-8") for p in (*_WEB.glob("*.css"), *_WEB.glob("*.js"))}
+    files["vega.js"] = vl_convert.javascript_bundle(None)  # type: ignore[arg-type]
+    folder = SiteFolder(index.parent, [index.name, runs_page, picker_page, "kernels.js", *files])
 
     def page(name: str, template: str, **values: object) -> None:
-        put(name, templates.get_template(template).render(values))
+        folder.put(name, templates.get_template(template).render(values))
 
-    put("vega.js", vl_convert.javascript_bundle(None))  # type: ignore[arg-type]
-    for path in *_WEB.glob("*.css"), *_WEB.glob("*.js"):
-        put(path.name, path.read_text(encoding="utf-8"))
-    put(".nojekyll", "")
-
-    by_id = {result.id: result for result in results}
     told = [run for run in reversed(runs) if run.verdict or run.failures or run.profile]
+    page(runs_page, "runs.html", runs=told)  # first, since a page shows whose the other files are
+    for name, text in (files | {".nojekyll": ""}).items():
+        folder.put(name, text)
     for run in told:
         own = [by_id[id] for id in sorted(run_report.measurement_ids(run)) if id in by_id]
         report = run_report.compose(run, own, whole_shape=True)
         page(page_name(run), "run.html", run=run, report=report, charts=_histograms(run, load))
-    page(links.beside(index.name, links.RUNS), "runs.html", runs=told)
 
     history = progression.trace(results, runs, rule, metrics)
     suites = _suites(results, listing or catalog.listing())
@@ -77,11 +80,12 @@ def write(
         "suites": list(dict.fromkeys(suite for own in suites.values() for suite in own)),
         "metrics": [m.name for m in metrics if any(line.metric == m for line in history.lines)],
     }
-    store = picker.data(results, runs, history.labels, suites, rule, metrics)
-    put("kernels.js", f"const STORE = {json.dumps(store, separators=_COMPACT)};\n")
-    page(links.beside(index.name, links.PICKER), "compare.html", choices=choices)
+    store = picker.data(results, runs, history.labels, suites, rule, metrics, run_marks)
+    folder.put("kernels.js", f"const STORE = {json.dumps(store, separators=_COMPACT)};\n")
+    page(picker_page, "compare.html", choices=choices)
 
-    explanations = links.Explanations(runs)
+    trusted = [run for run in runs if not run_marks[run.id]]
+    explanations = links.Explanations(trusted)
     newest = sorted(history.lines, key=lambda line: (line.main, line.points[-1].created))
     latest = {id(line) for line in newest[-_MOST_FIGURES:]}
     page(
@@ -89,8 +93,9 @@ def write(
         "index.html",
         results=len(results),
         runs=told,
-        state=state.of_branches(history, by_id, runs, rule, explanations),
+        state=state.of_branches(history, by_id, trusted, rule, explanations),
         history=history,
+        set_aside=history_report.set_aside(history),
         graphs=graphs.of_history(history, suites, explanations),
         steps=history_report.latest_steps(history),
         latest=[line for line in history.lines if id(line) in latest],
@@ -98,6 +103,7 @@ def write(
         suites=suites,
         choices=choices,
     )
+    folder.remove_stale_pages()
 
 
 def _suites(results: Sequence[Result], listing: Listing) -> dict[str, tuple[str, ...]]:

@@ -15,7 +15,7 @@ from kbench.core.records import SERIES_TRAITS
 from kbench.core.releases import release_key
 from kbench.core.rule import Rule
 from kbench.core.runs import Run
-from kbench.outputs import words
+from kbench.outputs import marks, words
 from kbench.outputs.blocks import one_line
 from kbench.outputs.branches import Branches
 from kbench.outputs.points import Result
@@ -34,9 +34,11 @@ def data(
     suites: Mapping[str, tuple[str, ...]],
     rule: Rule,
     metrics: Sequence[Metric],
+    run_marks: Mapping[str, str],
 ) -> dict[str, Any]:
     latest: dict[str, dict[_Series, Result]] = defaultdict(dict)  # each commit's, the newest last
-    for result in sorted(results, key=lambda result: result.created):
+    # A trusted figure takes the place of an untrusted one, however new that is.
+    for result in sorted(results, key=lambda r: (not r.kernel.untrusted, r.created)):
         own, series = latest[result.commit], result.series
         own.pop(series, None)
         own[series] = result
@@ -52,6 +54,14 @@ def data(
     dates = {commit: result.committed for commit, result in commits.items()}
     versions = {each: release_key(each)[0] for each in {r.kernel.release for r in results}}
     age = {version: index for index, version in enumerate(sorted(set(versions.values())))}
+    patched = marks.patched_commits(results, runs)
+
+    def mark(commit: str) -> dict[str, str]:
+        if commit in patched:
+            return {"mark": marks.PATCHED}
+        trusted = any(not each.kernel.untrusted for each in latest[commit].values())
+        return {} if trusted else {"mark": marks.UNTRUSTED}
+
     return {
         "traits": SERIES_TRAITS,
         "metrics": [{"name": each.name, "better": each.better} for each in metrics],
@@ -78,6 +88,7 @@ def data(
                 "commit": commit,
                 "name": name,
                 "subject": one_line(commits[commit].subject),
+                **mark(commit),
                 "results": [
                     {
                         "series": number[series],
@@ -91,7 +102,10 @@ def data(
             for commit, name in axis(dates, labels, Branches(runs, labels)).items()
         ],
         "runs": [
-            [run.base, run.head, page_name(run), run.verdict, run.meter, str(run.created.date())]
+            [
+                *(run.base, run.head, page_name(run), run.verdict, run.meter),
+                *(str(run.created.date()), run_marks[run.id]),
+            ]
             for run in reversed(runs)
             if run.verdict
         ],
@@ -118,6 +132,7 @@ def _rare(result: Result, paired: dict[str, Any] | None) -> dict[str, Any]:
         "detail": result.detail and one_line(result.detail),
         "warnings": result.warnings,
         "judged": result.workload.scenario.metrics,
+        "untrusted": result.kernel.untrusted,
         "paired": paired,
     }
     return {name: value for name, value in fields.items() if value}

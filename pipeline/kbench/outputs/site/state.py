@@ -15,7 +15,7 @@ from kbench.outputs.progression import Progression, axis
 from kbench.outputs.site.links import Explanations
 from kbench.outputs.site.regressions import Regression, Regressions, is_across
 
-_MOST_BRANCHES = 12  # each pull request and mailed series is one
+_MOST_BRANCHES = 12  # each topic that was measured is one
 _TROUBLE = {  # other than an open regression; of one tip, and of several
     "broken": ("is broken", "are broken"),
     "regression": ("failed its last run", "failed their last runs"),
@@ -97,7 +97,10 @@ def of_branches(
     rule: Rule,
     explanations: Explanations,
 ) -> State:
-    """`results` are by id. A head that does not build has none, and still is its branch's tip."""
+    """`results` are by id. A head that does not build has none, and still is its branch's tip.
+
+    `runs` are the trusted ones.
+    """
     runs = [run for run in runs if _of_two_revisions(run)]
     commits = _commits(history, results, runs)
     if not commits:
@@ -159,9 +162,9 @@ def _commits(
     }
     wanted = found.keys() | history.names.keys()
     for result in results.values():
-        if result.commit in wanted:
-            old, origin = found.get(result.commit), result.provenance
-            branch = "" if origin.patchset_hash else origin.branch or (old.branch if old else "")
+        if result.commit in wanted and not result.kernel.untrusted:
+            old = found.get(result.commit)
+            branch = result.provenance.branch or (old.branch if old else "")
             measured = max(result.created, old.measured) if old else result.created
             found[result.commit] = _Commit(result.subject, branch, result.committed, measured)
     return found
@@ -173,7 +176,7 @@ def _by_name(
     commits: Mapping[str, _Commit],
     labels: Mapping[str, str],
 ) -> list[list[str]]:
-    """The lines without their forks. A pull request on the tip of a branch is not that branch."""
+    """The lines without their forks. A topic on the tip of a branch is not that branch."""
     lines: list[list[str]] = []
     taken: set[str] = set()
     for line in split:  # a line comes after the one that it forks from

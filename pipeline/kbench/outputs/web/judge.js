@@ -110,7 +110,8 @@ function judgeKernels(store, base, head) {
       const series = store.series[each.series];
       const result = judgeResults(store.metrics, before.get(each.series), each);
       const stands = series.meter === "model" || !result.metrics.length;
-      return { series, ...(stands ? result : (each.paired?.[base.commit] ?? asHint(result))) };
+      const untrusted = Boolean(each.untrusted || before.get(each.series).untrusted);
+      return { series, untrusted, ...(stands ? result : (each.paired?.[base.commit] ?? asHint(result))) };
     });
   const chosen = deciding(all);
   all.sort((a, b) => store.series.indexOf(a.series) - store.series.indexOf(b.series));

@@ -5,6 +5,7 @@ const form = document.getElementById("picker");
 const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
 const badge = (verdict) => element("span", { class: `badge ${verdict}` }, verdict);
 const code = (text) => element("code", {}, text);
+const marked = (mark) => (mark ? ` (${mark})` : "");
 const quiet = (...text) => element("p", { class: "quiet" }, ...text);
 const label = ({ title, name }) => (name === "time" ? title : `${title}/${name}`);
 const unit = ({ series, name }) => STORE.meters[series.meter].units[name];
@@ -31,7 +32,7 @@ function table(rows) {
   const line = (tag, cells) => element("tr", {}, ...cells.map((each, i) => cell(tag, each, i)));
   const body = rows.map((row) =>
     line("td", [
-      code(label(row)),
+      code(label(row) + marked(row.untrusted && "untrusted")),
       badge(row.verdict),
       ...(mixed ? [unit(row)] : []),
       amount(row, row.base),
@@ -74,9 +75,9 @@ function answer(tone, title, ...lines) {
 
 function storedRuns(base, head) {
   const runs = STORE.runs.filter((run) => run[0] === base.commit && run[1] === head.commit);
-  return runs.slice(0, 3).map(([, , href, verdict, meter, date]) => {
+  return runs.slice(0, 3).map(([, , href, verdict, meter, date, mark]) => {
     const link = element("a", { href }, `The run of ${date}`);
-    return element("p", {}, link, ` on these two, with the meter ${meter}: `, badge(verdict));
+    return element("p", {}, link, ` on these two, with the meter ${meter}: `, badge(verdict), marked(mark));
   });
 }
 
@@ -102,7 +103,9 @@ function filtered(results) {
 function rowsOf(results, title) {
   const rank = (row) => PRECEDENCE.indexOf(row.verdict);
   return results
-    .flatMap(({ series, metrics }) => metrics.map((each) => ({ series, title: title(series), ...each })))
+    .flatMap(({ series, untrusted, metrics }) =>
+      metrics.map((each) => ({ series, untrusted, title: title(series), ...each })),
+    )
     .sort((a, b) => rank(a) - rank(b) || clarity(b) - clarity(a));
 }
 
@@ -112,7 +115,11 @@ function folded(id, title, rows) {
 }
 
 function showAnswer(base, head, all, results, rows) {
-  const ends = element("p", {}, code(head.name), " against ", code(base.name), ".");
+  const ends = element("p", {}, code(head.name), marked(head.mark), " against ");
+  ends.append(code(base.name), marked(base.mark), ".");
+  if (results.some((each) => each.untrusted)) {
+    ends.append(" A figure is of an untrusted build, which could have forged it.");
+  }
   const variant = all.results[0]?.series.variant ?? "default";
   if (variant !== "default") ends.append(" Both are of the variant ", code(variant), ".");
   if (results.length && all.refused.length) {
@@ -167,13 +174,14 @@ function show() {
   const { base, head, swap } = form.elements;
   // A tag may be moved, so a link holds the commit.
   for (const kernel of STORE.kernels.toReversed()) {
-    const text = `${kernel.name}: ${kernel.subject.slice(0, 80)}`;
+    const text = `${kernel.name}${marked(kernel.mark)}: ${kernel.subject.slice(0, 80)}`;
     for (const select of [base, head]) select.add(new Option(text, kernel.commit));
   }
-  // The ends of the last run, or else the two newest kernels.
-  const stored = new Map(STORE.kernels.map((kernel) => [kernel.commit, kernel]));
+  // The ends of the last run, or else the two newest kernels. A marked one has to be asked for.
+  const plain = STORE.kernels.filter(({ mark }) => !mark);
+  const stored = new Map(plain.map((kernel) => [kernel.commit, kernel]));
   const ends = STORE.runs.map((run) => run.slice(0, 2).map((commit) => stored.get(commit)));
-  const [before, after] = ends.find(([a, b]) => a && b && a !== b) ?? STORE.kernels.slice(-2);
+  const [before, after = before] = ends.find(([a, b]) => a && b && a !== b) ?? plain.slice(-2);
   if (after) [base.value, head.value] = [before.commit, after.commit];
   swap.addEventListener("click", () => {
     const chosen = [base.value, head.value];
