@@ -2,9 +2,11 @@
 
 Each folder here is named for a release. Its streams are `git fast-export` of the toy tree, and of
 the results branch that this release pushed after `watch` had met a slowdown and wrong answers, and
-`compare` had timed one pair of tags.
+`compare` had timed one pair of tags. From 8fadb5d on it also holds a slow mailed patch, and a pull
+request that does not build.
 """
 
+import csv
 import json
 import subprocess
 from pathlib import Path
@@ -14,7 +16,7 @@ import pytest
 
 from kbench.store.results import Store
 
-RELEASES = [path.parent for path in Path(__file__).parent.glob("*/results.stream")]
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/results.stream"))
 
 
 def restore(stream, path):
@@ -76,6 +78,15 @@ def test_old_runs_gain_their_metrics(store, cli):
 def test_every_format_takes_it(store, cli, format):
     done = cli("report", "--format", format, "--output", "out")
     assert (done.code, "passing over" in done.err) == (0, False)
+
+
+def test_only_the_tags_are_in_the_history_and_the_headline(store, cli, tmp_path):
+    rows = csv.DictReader(cli("report", "--format", "csv").out.splitlines())
+    assert {row["kernel"] for row in rows if row["in_history"] == "yes"} == {"v1.0", "v1.1"}
+    cli("report", "--format", "html")
+    assert (
+        "<h1>1 open regression; v1.2 is broken</h1>" in (tmp_path / "site/index.html").read_text()
+    )
 
 
 def test_watch_goes_on_where_it_was(release, store, cli, tmp_path):
