@@ -107,7 +107,7 @@ static inline void fill_route6_flow(struct flowi6 *flow, const struct kbench_key
 }
 #endif
 
-/* The timed calls. */
+/* The timed calls. As macros, they can break only the probes that use them. */
 
 #ifdef FIB_LOOKUP_LACKS_FLAGS /* before 4.2 */
 #define compat_fib_lookup(flow, result) fib_lookup(&init_net, flow, result)
@@ -115,26 +115,28 @@ static inline void fill_route6_flow(struct flowi6 *flow, const struct kbench_key
 #define compat_fib_lookup(flow, result) fib_lookup(&init_net, flow, result, 0)
 #endif
 
-#ifdef FIB_LOOKUP_NOREF
+#ifdef FIB_TABLE_LOOKUP_TAKES_NET /* during 7.4, from c436a624f89e until a25a51258acf */
+#define compat_fib_table_lookup(table, flow, result) \
+	fib_table_lookup(&init_net, table, flow, result, FIB_LOOKUP_NOREF)
+#elif defined(FIB_LOOKUP_NOREF)
 #define compat_fib_table_lookup(table, flow, result) \
 	fib_table_lookup(table, flow, result, FIB_LOOKUP_NOREF)
 #else /* side branches from before 2.6.37, where a module cannot drop the reference */
 #define compat_fib_table_lookup fib_table_lookup
 #endif
 
+#ifdef ROUTE_OUTPUT_RETURNS_INT
 static __always_inline struct rtable *compat_route_output(struct route_flow *flow)
 {
-#ifdef ROUTE_OUTPUT_RETURNS_INT
 	struct rtable *route;
 	int error = ip_route_output_key(&init_net, &route, flow);
 
 	return error ? ERR_PTR(error) : route;
-#else
-	return ip_route_output_key(&init_net, flow);
-#endif
 }
+#else
+#define compat_route_output(flow) ip_route_output_key(&init_net, flow)
+#endif
 
-/* A macro, since it compiles only where the function is declared. */
 #ifdef ROUTE6_INPUT_LACKS_SKB /* before 4.17 */
 #define compat_route6_input(packet, flow) skb_dst_set(packet, \
 	ip6_route_input_lookup(&init_net, (packet)->dev, flow, RT6_LOOKUP_F_HAS_SADDR))
@@ -149,23 +151,17 @@ static __always_inline struct rtable *compat_route_output(struct route_flow *flo
 
 /* Their results. Both moved in 5.2. */
 
-static inline __be32 fib_result_gateway(struct fib_result *result)
-{
 #ifdef FIB_RES_GW
-	return FIB_RES_GW(*result);
+#define fib_result_gateway(result) FIB_RES_GW(*(result))
 #else
-	return FIB_RES_NHC(*result)->nhc_gw.ipv4;
+#define fib_result_gateway(result) (FIB_RES_NHC(*(result))->nhc_gw.ipv4)
 #endif
-}
 
-static inline __be32 rtable_gateway(const struct rtable *route)
-{
 #ifdef RTABLE_HAS_RT_GATEWAY
-	return route->rt_gateway;
+#define rtable_gateway(route) ((route)->rt_gateway)
 #else
-	return route->rt_gw4;
+#define rtable_gateway(route) ((route)->rt_gw4)
 #endif
-}
 
 /* The tables. */
 

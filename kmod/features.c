@@ -28,6 +28,10 @@ void tests(struct flowi *flow, struct rtable *route, struct fib6_table *table,
 #line 1 "FIB_LOOKUP_LACKS_FLAGS"
 	(void)fib_lookup(NULL, NULL, NULL);
 
+#line 1 "FIB_TABLE_LOOKUP_TAKES_NET"
+	HOLDS(IS(fib_table_lookup, int (struct net *, struct fib_table *, const struct flowi4 *,
+					struct fib_result *, int)));
+
 #line 1 "ROUTE_OUTPUT_RETURNS_INT"
 	HOLDS(IS(ip_route_output_key, int (struct net *, struct rtable **, struct flowi *)));
 

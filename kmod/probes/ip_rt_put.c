@@ -25,7 +25,7 @@ static __always_inline void take_and_release(struct kbench_slot *slot)
 		slot->error = PTR_ERR(route);
 		return;
 	}
-	if (rtable_gateway(route) != slot->result.taken.gateway.v4)
+	if (slot->result.taken.gateway.v4 != rtable_gateway(route))
 		slot->result.taken.gateway.v4 = 0;
 	ip_rt_put(route);
 }

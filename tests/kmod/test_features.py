@@ -92,6 +92,13 @@ def test_each_change_in_history_ends_one_probe(tmp_path, flags):
         assert defined(probe(tmp_path, declarations, flags=flags)) & PROBES == holding
 
 
+@pytest.mark.parametrize("first", ["", "struct net *,"])
+def test_fib_table_lookup_may_take_a_namespace(tmp_path, first):
+    rest = "struct fib_table *, const struct flowi4 *, struct fib_result *, int"
+    declared = OLDEST | {"in table": f"struct fib_table; int fib_table_lookup({first} {rest});"}
+    assert ("FIB_TABLE_LOOKUP_TAKES_NET" in defined(probe(tmp_path, declared))) == bool(first)
+
+
 def test_exports_are_told_by_their_whole_names(tmp_path):
     found = defined(probe(tmp_path, OLDEST, ["__fib_lookup", "nft_fib_table_lookup"]))
     assert {name for name in found if name.startswith("EXPORTS_")} == {"EXPORTS___fib_lookup"}

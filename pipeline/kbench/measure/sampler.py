@@ -1,11 +1,13 @@
 """The third step: boot kernels under a meter, and read their scenarios."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
-from kbench.core.errors import KernelError
+from kbench.build.module import uncompiled
+from kbench.core.breakage import MODULE_OF
+from kbench.core.errors import BuildError, KernelError
 from kbench.core.plan import Load
 from kbench.core.records import Reading
 from kbench.core.scenarios import Scenario
@@ -22,6 +24,8 @@ from kbench.system.locks import host_lock
 from kbench.system.settings import WorkloadSettings
 
 Boot = dict[str, BootResult]  # by scenario name
+
+_PRIMER = "ip6_route_output"  # see `Load.primer`
 
 
 class Sampler:
@@ -81,6 +85,7 @@ class Sampler:
         """Boot the targets in turn on one host, once for each table. All is built first."""
         loads = self.prepare(scenarios)
         kernels = [(self._kernels.get(each), self._kernels.append(each)) for each in targets]
+        left_out = [self._uncompiled(each, scenarios) for each in targets]
         # All or none, so that the sandbox is no difference between the sides.
         confined = any(map(self._kernels.is_confined, targets))
         # Table by table, so that the boots to be compared are neighbours in time.
@@ -97,11 +102,23 @@ class Sampler:
             raise
         boots: list[Boot] = [{} for _ in targets]
         for index, (trial, by_name) in enumerate(zip(trials, readings.trials, strict=True)):
+            side = index % len(targets)
+            read = by_name | _unavailable(trial.load, left_out[side])
             for lookups in trial.load.lookups:
                 name = lookups.workload.scenario.name
-                result = BootResult(by_name[name], lookups.workload, readings.host)
-                boots[index % len(targets)][name] = result
+                boots[side][name] = BootResult(read[name], lookups.workload, readings.host)
         return boots
+
+    def _uncompiled(self, target: Target, scenarios: Sequence[Scenario]) -> dict[str, str]:
+        """A user's own probe that is asked for must compile, or a typo in it would pass."""
+        errors = uncompiled(self._kernels.get(target).module)
+        for each in scenarios:
+            if each.own_probe and (said := errors.get(each.probe)):
+                message = f"{MODULE_OF}{target.commit[:12]} does not build: {said}"
+                error = BuildError(message, log=said.encode())
+                self._logs.keep(target.commit, "build", error)
+                raise error
+        return errors
 
     def boot_pairs(
         self, base: Target, head: Target, scenarios: Sequence[Scenario], pairs: int
@@ -123,3 +140,20 @@ class Sampler:
             each.name: [(one[each.name].reading, two[each.name].reading) for one, two in boots]
             for each in scenarios
         }
+
+
+def _unavailable(load: Load, errors: Mapping[str, str]) -> dict[str, Reading]:
+    """The scenarios that lack a probe, which did not compile.
+
+    The first lookup of an IPv6 route leaves a copy, so a scenario that expects to find those made
+    would have other figures without them.
+    """
+    readings, needs_primer = {}, bool(load.primer)
+    for scenario in (each.workload.scenario for each in load.lookups):
+        needed = [scenario.probe, *([_PRIMER] if needs_primer else [])]
+        if probe := next(filter(errors.__contains__, needed), None):
+            first = errors[probe].partition("\n")[0]
+            detail = f"the probe {probe} does not compile for this kernel: {first}"
+            readings[scenario.name] = Reading(status="unavailable", detail=detail)
+        needs_primer |= scenario.probe == _PRIMER
+    return readings

@@ -54,7 +54,10 @@ static void access_routes(const struct kbench_job *scenario)
 		.addresses = scenario->addresses,
 	};
 
-	sys(ioctl, module_fd, KBENCH_RUN, &job);
+	if (sys(ioctl, module_fd, KBENCH_RUN, &job) == -EOPNOTSUPP) {
+		format(job.probe, sizeof(job.probe), "fib_lookup");
+		sys(ioctl, module_fd, KBENCH_RUN, &job);
+	}
 }
 
 static void prime_routes(const struct scenario *scenario)
