@@ -90,13 +90,18 @@ def kill_runs(writer: CommitWriter, settings: Settings, rng: random.Random, coun
 
     run(settings, "run", fresh_commit())
     step_s = run(settings, "run", fresh_commit()).seconds
-    boot_s = run(settings, "run", "base", "--append", f"kbench.nonce={rng.getrandbits(30)}").seconds
+    boot_s = run(
+        settings, "run", "base", "--append", f"sysctl.kernel.hostname={rng.getrandbits(30)}"
+    ).seconds
     phases: Counter[str] = Counter()
     while phases.total() < count:
         by = rng.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
         # A build that follows a kill is long, so every other run has only a boot to do.
         if phases.total() % 2:
-            words, length = ["base", "--append", f"kbench.nonce={rng.getrandbits(30)}"], boot_s
+            words, length = (
+                ["base", "--append", f"sysctl.kernel.hostname={rng.getrandbits(30)}"],
+                boot_s,
+            )
         else:
             words, length = [fresh_commit()], step_s
         ending = run(settings, "run", *words, after=rng.uniform(0, length), by=by)

@@ -1,14 +1,15 @@
 """Turns trials into boots, and has a runner boot them."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from kbench.core.errors import BootError, HostError
+from kbench.build.kconfig import built_in_variants
+from kbench.core.errors import BootError, HostError, UsageError
 from kbench.core.machines import NATIVE, UML
 from kbench.core.plan import Load
-from kbench.guest import initramfs, phases
+from kbench.guest import arguments, initramfs, phases
 from kbench.guest.record import END_MARK, GuestRecord, parse_console
 from kbench.measure.meter import Trial
 from kbench.runners.runner import CONSOLE_LIMIT, Batch, Boot, Runner
@@ -17,6 +18,7 @@ from kbench.system.settings import MeterSettings
 
 _FIGURE = r"kbench-figure (?P<test_case_id>\S+) (?P<measurement>[\d.]+) (?P<units>ns)"
 _REPORT_BYTES = 1 << 18  # for one scenario, at the very most
+_LONGEST_APPEND = 1800  # the kernel cuts its command line at 2,048 bytes, without a word
 
 
 class Booter:
@@ -51,7 +53,8 @@ class Booter:
             return replace(boot, deadline_s=_deadline_s(trial.load, timed=False))
 
         try:
-            read_record(self.boot([trial], timed=False, adapt=with_own_deadline).consoles[0], trial)
+            (console,) = self.boot([trial], timed=False, adapt=with_own_deadline).consoles
+            parse_console(console, trial.load)
         except BootError:
             return False
         return True
@@ -59,7 +62,9 @@ class Booter:
     def _prepare(self, trial: Trial, archive: Path, timed: bool) -> Boot:
         kernel, load, machine = trial.kernel, trial.load, self._machine
         mode = machine.timed_command_line if timed else machine.emulated_command_line
-        words = initramfs.COMMAND_LINE, machine.command_line, mode, trial.append
+        _check_before_boot(trial)
+        append = arguments.with_warnings(trial.append)
+        words = initramfs.COMMAND_LINE, machine.command_line, mode, append
         initramfs.write_initramfs(
             archive, kernel.module, load, self._settings.cache, poweroff=machine.stops_by_poweroff
         )
@@ -82,12 +87,41 @@ class Booter:
 
 
 def read_record(console: bytes, trial: Trial) -> GuestRecord:
+    """Raises `UsageError` if the kernel did not take one of the trial's boot arguments."""
+    _refuse(trial, arguments.complaints(arguments.split(trial.append), console))
     try:
-        return parse_console(console, trial.load)
+        record = parse_console(console, trial.load)
     except BootError as error:
         raise BootError(
             f"{_name(trial)}: {error}", log=console, kernel=trial.kernel.image
         ) from None
+    _refuse(trial, arguments.unknown(_must_be_known(trial), record.lines.get("unclaimed", ())))
+    return record
+
+
+def _check_before_boot(trial: Trial) -> None:
+    if len(trial.append.encode(errors="replace")) > _LONGEST_APPEND:
+        raise UsageError(f"the boot arguments are too long: the limit is {_LONGEST_APPEND} bytes")
+    wanted = _must_be_known(trial)
+    if any(each.word == "--" for each in wanted):
+        raise UsageError("the boot arguments hold --, after which the kernel reads no more")
+    _refuse(trial, arguments.overwritten(wanted, trial.load))
+    if silent := list(filter(arguments.is_ignored_silently, wanted)):
+        _refuse(trial, arguments.missing(silent, trial.kernel.image.read_bytes()))
+
+
+def _must_be_known(trial: Trial) -> list[arguments.Argument]:
+    """kbench's own words and its variants' have a spelling for each age, so no kernel knows all."""
+    append = f" {trial.append}"
+    for variant in built_in_variants().values() if trial.append else ():
+        append = append.removesuffix(f" {variant.append}")
+    ours = f"{initramfs.COMMAND_LINE} {NATIVE.command_line} {NATIVE.timed_command_line}".split()
+    return [each for each in arguments.split(append) if each.word not in ours]
+
+
+def _refuse(trial: Trial, rejected: Iterable[tuple[str, str]]) -> None:
+    for word, why in rejected:
+        raise arguments.RejectedArgumentError(_name(trial), word, why)
 
 
 def _name(trial: Trial) -> str:

@@ -77,8 +77,24 @@ static void print_piece(u32 number)
 	say("%s %08x@\n", line, crc32(line, used));
 }
 
+/* The kernel gives init the boot arguments that it does not know, as arguments or variables. */
+static void record_unclaimed(const char *path)
+{
+	int fd = must(sys(open, path, O_RDONLY), "read the boot arguments");
+	char words[4096];
+	long size = must(sys(read, fd, words, sizeof(words) - 1), "read the boot arguments");
+
+	for (long i = 0; i < size; i++)
+		words[i] = words[i] ?: '\n';
+	words[size] = '\0';
+	record_lines("unclaimed", words, "");
+	sys(close, fd);
+}
+
 void print_record(void)
 {
+	record_unclaimed("/proc/self/cmdline");
+	record_unclaimed("/proc/self/environ");
 	record("load %s", plan.id);
 	record("end %08x", crc32(text, length));
 	silence_kernel();
