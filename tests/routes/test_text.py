@@ -58,6 +58,8 @@ SPELLINGS = {
     "csv with tabs": "via\tcidr\n" + rows("192.0.2.0/24\t{}"),
     "csv with lengths": "network,prefix_length\n" + rows("{1},{2}"),
     "csv with lengths from a data frame": "network,length\n" + rows("{1},{2}.0"),
+    "csv with lengths as exponents": "network,length\n"
+    + rows("{1},{2}").replace(",23", ",2.3E+01"),
     "csv with a worded mask": "Dest,Dest Subnet Mask\n"
     + rows("{1},{2}").replace(",23", ",255.255.254.0"),
     "csv with a bare host": "prefix,as path length\n" + rows("{},3").replace("/32", ""),

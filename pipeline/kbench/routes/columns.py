@@ -34,7 +34,7 @@ _MAIN_TABLES = {"", "main", "254", "default", "global", "0"}
 _UPDATE = re.compile(r"BGP4MP\w*|[UW+-]")
 _WITHDRAWAL = re.compile("w|withdraw(n|al)?", re.I)
 _HEX_MASK = re.compile(r"(0x)?f[\da-f]{7}", re.I)
-_WHOLE = re.compile(r"([.,]0+)?(e\+?0+)?$", re.I)  # as in 24.0, which a data frame saves for 24
+_NUMBER = re.compile(r"[0-9]{1,10}([.,][0-9]+)?(e\+?0?[0-9])?", re.I)
 _COMMENT = re.compile(rf"\s*({HASH_COMMENT.pattern}|[;!%]|//|```)")
 
 
@@ -137,8 +137,11 @@ def may_be_length(cell: str) -> bool:
 
 
 def _whole(cell: str) -> str:
+    """A data frame saves 24 as 24.0, and a spreadsheet may save it as 2.4E+01."""
     text = cell.removeprefix("/")
-    return text if is_length(text) else _WHOLE.sub("", text)
+    if _NUMBER.fullmatch(text) and (number := float(text.replace(",", "."))).is_integer():
+        return str(int(number))
+    return text
 
 
 def is_comment(line: str) -> bool:

@@ -7,7 +7,7 @@ ENTRIES = ROUTES + 100_000  # routes as listed, which can be counted before the 
 LINES = 64_000_000  # or MRT records, or JSON values: a route may take dozens
 DEFAULTS = 100_000  # of no known family, which are held until the end of the file
 TEXT_BYTES = 1 << 30
-JSON_BYTES = 4 << 30  # FRR prints 700 bytes for a route with one next hop
+JSON_BYTES = 2 << 30  # FRR prints about 750 bytes for a route with one next hop
 MRT_BYTES = 8 << 30  # a collector's dump repeats each route for every peer
 ENTRY_BYTES = 1 << 24
 

@@ -80,7 +80,7 @@ def read(stream: BufferedIOBase, encoding: str, found: Collected, format: str | 
     with TextIOWrapper(cast(BinaryIO, stream), encoding, errors="replace") as text:
         first = text.read(CHUNK)
         if "\0" in first[:512]:
-            raise Refusal("binary data that is not MRT")
+            raise Refusal("it has NUL bytes: binary data that is not MRT")
         start = json_stream.start_of(first)
         _check_size(text, is_json=bool(start))
         if start:
