@@ -70,6 +70,7 @@ def test_a_mirror_takes_ids_and_replaces_a_cache_of_the_wrong_format(toy, tmp_pa
     other = "sha1" if len(second) == 64 else "sha256"
     Repository.create(tmp_path / "cache/repos" / f"{digest(url)}.git", other)
     repo = Repository.open(url, tmp_path / "cache")
+    assert repo.obtain("1" * 40) is repo.obtain("1" * 64) is None
     assert repo.resolve(second) == second
     assert repo.git("rev-list", "--all") == second
     assert repo.resolve(toy.base[:-8]) == toy.base

@@ -71,7 +71,7 @@ def test_tags_are_listed_without_a_fetch_and_a_revision_comes_alone(server):
 
 def test_a_misspelt_or_absent_revision_fetches_nothing(server):
     repo = mirror(server)
-    for revision in ("v20.O", "", "--all", "refs/pull/1/head", "1" * 40):
+    for revision in ("v20.O", "", "--all", "refs/pull/1/head", "1" * 40, "1" * 64):
         with pytest.raises(UsageError, match=r"unknown revision .* in file://\S+$"):
             repo.resolve(revision)
     assert not commits(repo)

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from kbench.core.errors import HostError
 from kbench.source.ranges import is_whole_between, walk
-from kbench.source.repository import Repository, complaint, first_name, without_credentials
+from kbench.source.repository import FULL_ID, Repository, complaint, first_name, without_credentials
 from kbench.source.shallow import ShallowFile
 from kbench.source.tag_names import as_text, for_git
 from kbench.system import process, progress
@@ -117,7 +117,9 @@ class Mirror(Repository):
             self._has_all |= bool(self._cuts(tips))  # the server's own history is cut off
 
     def _fetch_unnamed(self, name: str) -> None:
-        if re.fullmatch(r"[0-9a-f]+", name) and len(name) == self._id_length:
+        if FULL_ID.fullmatch(name):
+            if len(name) != self._id_length:  # by the other hash, so of another repository
+                return
             try:
                 self._fetch_tip(name, name[:12])
             except HostError as error:
