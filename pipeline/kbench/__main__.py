@@ -1,9 +1,11 @@
 """The entry point. It imports nothing until Ctrl-C can no longer cause a traceback."""
 
-import signal
+import sys
 
 
 def start() -> None:
+    import signal
+
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     from kbench.cli.main import main
 
@@ -11,4 +13,6 @@ def start() -> None:
 
 
 if __name__ == "__main__":
+    if not sys.flags.safe_path:  # `python -m` looks first in the present folder, a kernel's tree
+        del sys.path[0]
     start()

@@ -31,6 +31,11 @@ def test_bad_usage_is_one_line_and_exit_2(cli, arguments, cause):
     assert cause in done.error
 
 
+def test_an_unquoted_option_of_the_remote_cache_is_not_printed(cli):
+    done = cli("run", "--remote-cache", "file:///absent", "@bearer-token=PASS")
+    assert done.code == 2 and "quotes" in done.error and "PASS" not in done.err
+
+
 def test_a_repository_that_is_no_kernel(cli, toy):
     toy.git("rm", "-rq", "net")
     done = cli("run", toy.commit({}))

@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import Any
 
 import click
 
 from kbench.cli.measuring import open_bench
-from kbench.cli.options import COUNT, INTERVAL
+from kbench.cli.options import COUNT, INTERVAL, Request
 from kbench.cli.printing import print_result
 from kbench.cli.shared import with_settings
 from kbench.core.checks import PatchCheck
@@ -30,6 +30,10 @@ def _secret(variable: str) -> Iterator[str]:
     finally:
         if value is not None:
             os.environ[variable] = value
+
+
+def _request_of_check(arguments: Mapping[str, Any]) -> Request | None:
+    return Request(arguments["base"]) if arguments["base"] else None
 
 
 @click.command()
@@ -54,7 +58,7 @@ def _secret(variable: str) -> Iterator[str]:
     metavar="URL",
     help="Where you serve reports/ of the store, for each check's link.",
 )
-@with_settings("bench", "rule", "notify")
+@with_settings("bench", "rule", "notify", request=_request_of_check)
 def check(
     settings: Settings,
     patchwork_url: str,
@@ -71,6 +75,7 @@ def check(
     from kbench.jobs.check import Checker, CheckRequest
     from kbench.jobs.failures import gravest
     from kbench.jobs.follow import follow
+    from kbench.jobs.shared_store import take_over_checks
     from kbench.outputs.patchwork import Patchwork
 
     if (series is None) == (project is None):
@@ -99,6 +104,7 @@ def check(
         _secret(Patchwork.token_variable) as token,
         closing(Patchwork(patchwork_url, token)) as api,
     ):
+        take_over_checks(settings)
         checker = Checker(settings, api, request, show)
         if series:
             codes = [0 if checker.check_one(series) else HostError.exit_code]
@@ -136,8 +142,14 @@ def _warning_instead() -> Iterator[None]:
         raise click.exceptions.Exit(nipa.caller().warn) from error
 
 
+def _request_of_nipa(_arguments: Mapping[str, Any]) -> Request:
+    from kbench.jobs import nipa
+
+    return Request(nipa.base_name(), "HEAD")
+
+
 @click.command(cls=_UnderNipa)
-@with_settings("bench", "rule")
+@with_settings("bench", "rule", request=_request_of_nipa)
 def nipa(settings: Settings) -> int:
     """Run as NIPA's executor or as its test of one patch, with NIPA's exit codes."""
     from kbench.jobs import nipa

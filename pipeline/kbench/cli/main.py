@@ -15,6 +15,7 @@ from kbench import __version__
 from kbench.cli import checking, measuring, profiling, publishing, tools, watching
 from kbench.core.errors import CommitError, KbenchError
 from kbench.system import process, progress
+from kbench.system.storage_address import refuse_unquoted
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -74,6 +75,7 @@ def _stored_run(error: BaseException) -> dict[str, Any]:
 def invoke(arguments: Sequence[str]) -> int:
     session: dict[str, Any] = {}
     try:
+        refuse_unquoted(arguments)
         code = kbench.main(list(arguments), "kbench", standalone_mode=False, obj=session)
         sys.stdout.flush()
     except click.exceptions.NoArgsIsHelpError as error:

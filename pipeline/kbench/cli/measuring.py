@@ -1,13 +1,14 @@
 """The commands that build and boot kernels. Jobs are imported late, to keep --help quick."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
-from kbench.cli.options import FILE, POSITIVE
+from kbench.cli.options import FILE, POSITIVE, Request
 from kbench.cli.printing import print_result, print_run
 from kbench.cli.shared import with_settings
 from kbench.core.errors import CommitError, UsageError
@@ -153,6 +154,12 @@ def bisect_step(settings: Settings, find: Find) -> None:
     click.echo(judge_step(open_bench(settings), find))
 
 
+def _request_of_ci(arguments: Mapping[str, Any]) -> Request | None:
+    if arguments["base"] and (arguments["merge_base"] or arguments["mbox"]):
+        return Request(arguments["base"], None if arguments["mbox"] else arguments["rev"])
+    return None
+
+
 @click.command()
 @click.argument("rev", required=False)
 @click.option("--base", metavar="REV", help="The baseline. [an earlier tag, or base-commit]")
@@ -169,7 +176,7 @@ def bisect_step(settings: Settings, find: Find) -> None:
 )
 @_chase_small
 @_time_limit
-@with_settings("bench", "rule")
+@with_settings("bench", "rule", request=_request_of_ci)
 def ci(
     settings: Settings,
     rev: str | None,

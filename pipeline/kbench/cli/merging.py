@@ -10,46 +10,56 @@ import platformdirs
 from msgspec.structs import replace
 
 from kbench import catalog
+from kbench.cli.guard import DEFAULT_FILE, Guard, guarding
 from kbench.cli.options import CHOICE, OPTIONS
 from kbench.cli.settings_file import read_settings
 from kbench.core.errors import UsageError
 from kbench.core.metrics import TIME
 from kbench.core.rule import Rule
 from kbench.core.scenarios import Scenario
-from kbench.source.repository import without_credentials
+from kbench.source.checkout import LANDMARK, is_top
+from kbench.source.repository import is_url, without_credentials
+from kbench.store.places import shared_store, store_of_tree
 from kbench.system import progress
+from kbench.system.public import nearby, public_path
 from kbench.system.settings import Settings
 from kbench.system.storage import parse_address
+from kbench.system.toml import read_toml
 
 _MOST_JOBS = 4096  # make writes a byte for each to a pipe, and hangs if they do not fit
 
 
-def merge(given: Mapping[str, Any], path: Path | None) -> Settings:
+def merge(given: Mapping[str, Any], path: Path | None, guard: Guard | None = None) -> Settings:
     """`given` has an entry for each option of the command: None or () where it was left out."""
-    if path is None and Path("kbench.toml").exists():
-        path = Path("kbench.toml")
-    file = read_settings(path, given.get("scenario_dir") or ())
+    if guard is None:
+        with guarding(given, path, None) as guard:
+            return merge(given, path, guard)
+    source = guard.settings_file(path)
+    table = read_toml(source) if source else {}
+    path = path or DEFAULT_FILE
+    file = read_settings(path, table, given.get("scenario_dir") or (), guard.vet)
     given_values = {name: value for name, value in given.items() if value not in (None, ())}
     overridden = CHOICE if given_values.keys() & CHOICE else ()
     values = {name: value for name, value in file.values.items() if name not in overridden}
     values |= given_values
     values |= {name: _names(values.get(name, ())) for name in CHOICE}
-    flags = tuple(_flags(values))
+    flags = list(_flags(values))
     names, suites = values.pop("scenario"), values.pop("suite")
     values.pop("scenario_dir", None)
-    if path and (file.scenarios or file.accept or file.variants or file.metrics):
-        flags += ("--settings", str(path))
+    if file.scenarios or file.accept or file.variants or file.metrics:
+        flags.append(("--settings", path))
 
+    values.setdefault("repo", ".")
+    _vet_paths(guard, values)
     values["cache"] = values.get("cache", platformdirs.user_cache_path("kbench")).absolute()
-    values.setdefault("results", _default_results())
+    if "results" not in values:
+        values |= _default_results(guard, values["repo"])
     values.setdefault("jobs", len(os.sched_getaffinity(0)))
     if values["jobs"] > _MOST_JOBS:
         progress.say(
             f"--jobs {values['jobs']}: using {_MOST_JOBS}, which is all that make can take"
         )
         values["jobs"] = _MOST_JOBS
-    if "/" in values.get("cc", ""):
-        values["cc"] = str(Path(values["cc"]).absolute())
     if re.search(r"[\x00-\x1f]", values.get("append", "")):
         raise UsageError("--append must be one line of text")
     if values.get("remote_cache"):
@@ -76,23 +86,53 @@ def merge(given: Mapping[str, Any], path: Path | None) -> Settings:
         metrics=file.metrics,
         accept=file.accept,
         variants=file.variants,
-        flags=flags,
+        notes=tuple(guard.notes),
+        flags=tuple(word for flag, value in flags for word in _public(flag, value)),
+        own_flags=tuple(without_credentials(str(word)) for pair in flags for word in pair),
     )
 
 
-def _default_results() -> Path:
-    """results/, unless that would write into the user's kernel tree."""
+def _vet_paths(guard: Guard, values: dict[str, Any]) -> None:
+    for option in OPTIONS:
+        if option.name in values and option.multiple:
+            values[option.name] = tuple(guard.vet(option.name, v) for v in values[option.name])
+        elif option.name in values:
+            values[option.name] = guard.vet(option.name, values[option.name])
+    for name in [name for name, value in values.items() if value is None]:
+        del values[name]
+
+
+def _default_results(guard: Guard, location: str) -> dict[str, Path]:
+    """results/, unless that would write into a kernel tree. Then the store is that of --repo."""
     here = Path.cwd()
-    if any((folder / "net/ipv4/fib_frontend.c").exists() for folder in (here, *here.parents)):
-        return platformdirs.user_data_path("kbench") / "results"
-    return Path("results")
+    around = next((each for each in (here, *here.parents) if (each / LANDMARK).exists()), None)
+    if not around and (folder := guard.output(Path("results"))):
+        return {"results": folder}
+    if is_url(location):
+        tree = without_credentials(location).rstrip("/").removesuffix(".git")
+    else:
+        path = Path(location).resolve()
+        is_bare = (path / "HEAD").is_file() and (path / "objects").is_dir() and path.name != ".git"
+        tops = (each for each in (path, *path.parents) if is_top(each) or each == around)
+        tree = str(path if is_bare else next(tops, path))
+    return {"results": store_of_tree(tree), "shared_store": shared_store()}
 
 
-def _flags(values: Mapping[str, Any]) -> Iterator[str]:
+def _flags(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     for option in OPTIONS:
         if option.repeats and option.name in values:
             for value in values[option.name] if option.multiple else [values[option.name]]:
-                yield from (option.flag, without_credentials(str(value)))
+                yield option.flag, value
+
+
+def _public(flag: str, value: Any) -> tuple[str, ...]:
+    """An option as others may see it. Without --repo, they repeat the run in their own clone."""
+    if flag == "--repo" and not (is_url(value) and not value.startswith("file:")):
+        folder = None if is_url(value) else nearby(Path(value))
+        return (flag, folder) if folder else ()
+    if flag == "--cc" and "/" in value:  # a bare name would be another compiler, on the PATH
+        return flag, f"./{public_path(Path(value))}"
+    return flag, public_path(value) if isinstance(value, Path) else without_credentials(str(value))
 
 
 def _names(texts: Iterable[str]) -> list[str]:

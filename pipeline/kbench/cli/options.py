@@ -14,6 +14,14 @@ Group = Literal["store", "rule", "bench", "table", "notify"]
 Command = Callable[..., Any]
 
 
+@dataclass(frozen=True)
+class Request:
+    """A stranger's commits, to be tested against a base that the operator has named."""
+
+    base: str
+    head: str | None = None  # None for mail, which is applied in the cache
+
+
 class Number(click.FloatRange):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         number = super().convert(value, param, ctx)
@@ -67,7 +75,7 @@ _HEADERS = click.Choice(["precompiled", "plain"])
 
 # fmt: off
 OPTIONS = (
-    Option("repo", "bench", _TEXT, "The kernel's git repository. [.]", "PATH|URL"),
+    Option("repo", "store", _TEXT, "The kernel's git repository. [.]", "PATH|URL"),
     Option("suite", "bench", _TEXT, "Run this suite; repeatable. [lookup,packet,control,smp]",
            "NAME", True),
     Option("scenario", "bench", _TEXT, "Run this scenario; repeatable.", "NAME", True),
@@ -101,6 +109,8 @@ OPTIONS = (
     Option("patch_dir", "bench", FOLDER, "Further build fixes; repeatable.", multiple=True),
     Option("sandbox", "bench", click.Choice(["auto", "on", "off"]),
            "Build in bubblewrap; auto does for mail and pull requests. [auto]"),
+    Option("trusted_ref", "store", _TEXT, "Trust pull requests that this holds; repeatable.",
+           "REF", True, repeats=False),
     Option("build_timeout", "bench", POSITIVE, "Deadline of an untrusted build. [3600]", "SECONDS",
            repeats=False),
     Option("remote_cache", "bench", _TEXT, "Share objects and kernels: file:, http: or redis:.",
@@ -116,7 +126,8 @@ OPTIONS = (
            "COMMAND", repeats=False),
     Option("notify_format", "notify", click.Choice(["mail", "markdown", "json"]),
            "That report's format. [mail]", repeats=False),
-    Option("results", "store", FOLDER, "The result store. [results]", repeats=False),
+    Option("results", "store", FOLDER, "The result store. [results, or the kernel tree's own]",
+           repeats=False),
     Option("cache", "store", FOLDER, "Kernels and ccache. [~/.cache/kbench]", repeats=False),
     Option("cache_limit_gb", "store", POSITIVE, "The cache's limit. [20]", "GB", repeats=False),
     Option("json", "store", click.BOOL, "Print one JSON document.", repeats=False),

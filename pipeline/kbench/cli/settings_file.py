@@ -1,10 +1,10 @@
 """Reading kbench.toml."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 import msgspec
@@ -21,7 +21,9 @@ from kbench.source.repository import is_url
 from kbench.system.settings import Accept, Variant
 from kbench.system.toml import read_toml
 
-T = TypeVar("T")
+# Given an option's name and value, gives the value to use in place of a stranger's file.
+Vet = Callable[[str, Any], Any]
+
 _BY_NAME = {option.name: option for option in OPTIONS}
 
 
@@ -36,23 +38,26 @@ class SettingsFile:
     own: OwnProbes = field(default_factory=OwnProbes)
 
 
-def read_settings(path: Path | None, scenario_dir: Sequence[Path] = ()) -> SettingsFile:
-    """`scenario_dir` goes before the file's key of that name."""
-    table = read_toml(path) if path else {}
+def read_early(path: Path) -> dict[str, Any]:
+    """The keys that decide which commits are trusted."""
+    table, found = read_toml(path), SettingsFile()
+    early = ("repo", "cache", "sandbox", "trusted_ref")
+    keys = [key for key in table if key.replace("-", "_") in early]
+    _take_keys(found, {key: table[key] for key in keys}, path, lambda _, value: value)
+    return found.values
+
+
+def read_settings(
+    path: Path, table: dict[str, Any], scenario_dir: Sequence[Path], vet: Vet
+) -> SettingsFile:
+    """`table` is the trusted content of `path`. `scenario_dir` goes before its key of that name."""
     found = SettingsFile()
-
-    def take(keys: list[str]) -> None:
-        for key in keys:
-            try:
-                _take(found, key.replace("-", "_"), table[key], path.parent if path else Path())
-            except (ValueError, msgspec.ValidationError, click.BadParameter) as error:
-                raise UsageError(f"{path}: {key}: {error}") from error
-
     # The folders come first, since the file may name their scenarios and probes.
     first = [key for key in table if key.replace("-", "_") == "scenario_dir"]
-    take(first)
-    found.own = read_folders(scenario_dir or found.values.get("scenario_dir", ()), found.listing)
-    take([key for key in table if key not in first])
+    _take_keys(found, {key: table[key] for key in first}, path, vet)
+    folders = scenario_dir or found.values.get("scenario_dir", ())
+    found.own = read_folders([vet("scenario_dir", each) for each in folders], found.listing)
+    _take_keys(found, {key: table[key] for key in table if key not in first}, path, vet)
     try:
         for accept in found.accept:
             choose("scenario", accept.scenario, found.listing.entries)
@@ -61,11 +66,19 @@ def read_settings(path: Path | None, scenario_dir: Sequence[Path] = ()) -> Setti
     return found
 
 
+def _take_keys(found: SettingsFile, table: dict[str, Any], path: Path, vet: Vet) -> None:
+    for key, value in table.items():
+        try:
+            _take(found, key.replace("-", "_"), value, path.parent, vet)
+        except (ValueError, msgspec.ValidationError, click.BadParameter) as error:
+            raise UsageError(f"{path}: {key}: {error}") from error
+
+
 def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _take(found: SettingsFile, name: str, value: Any, folder: Path) -> None:
+def _take(found: SettingsFile, name: str, value: Any, folder: Path, vet: Vet) -> None:
     if name == "accept":
         found.accept = msgspec.convert(_listed(value), tuple[Accept, ...])
         for accept in found.accept:
@@ -84,20 +97,27 @@ def _take(found: SettingsFile, name: str, value: Any, folder: Path) -> None:
             found.values["scenario"] = msgspec.convert(names, tuple[str, ...])
     elif option := _BY_NAME.get(name):
         if option.multiple:
-            found.values[name] = tuple(_convert(option, each, folder) for each in _listed(value))
+            found.values[name] = tuple(
+                _convert(option, each, folder, vet) for each in _listed(value)
+            )
         else:
-            found.values[name] = _convert(option, value, folder)
+            found.values[name] = _convert(option, value, folder, vet)
     else:
         keys = [*_BY_NAME, "accept", "variants", "scenarios", "metrics"]
         close = difflib.get_close_matches(name.lower(), keys, 1)
         raise ValueError("unknown key" + (f"; did you mean {close[0]}?" if close else ""))
 
 
-def _convert(option: Option, value: Any, folder: Path) -> Any:
+def _convert(option: Option, value: Any, folder: Path, vet: Vet) -> Any:
     """As the flag would take it. A path is relative to the file."""
     if not isinstance(value, str | int | float):
         raise ValueError("expected one string, number or boolean")
     text = str(value)
-    if isinstance(option.type, click.Path) or (option.name == "repo" and not is_url(text)):
+    if isinstance(option.type, click.Path):
+        path = folder / Path(text).expanduser()
+        if vetted := vet(option.name, path):
+            option.type.convert(str(vetted), None, None)
+        return path
+    if option.name == "repo" and not is_url(text):
         text = str(folder / Path(text).expanduser())
     return option.type.convert(text, None, None)

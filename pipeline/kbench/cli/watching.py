@@ -33,6 +33,7 @@ def watch(
     settings: Settings, once: bool, interval: float, pattern: str, pushed: tuple[str, ...]
 ) -> int:
     """Run ci for each new tag of a repository."""
+    from kbench.jobs.shared_store import take_over_watch
     from kbench.jobs.watch import watch
     from kbench.outputs import document
 
@@ -45,6 +46,7 @@ def watch(
         if not settings.json:
             print_run(settings, run)
 
+    take_over_watch(settings)
     code = watch(settings, once, interval, pattern, show, pushed)
     if not runs:
         progress.say("no new tag")

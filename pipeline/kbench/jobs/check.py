@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -130,7 +131,8 @@ class Checker:
             write_atomic(maildir / "cur" / name, self.api.mail(each))
         thread = read_thread(bench.repo, maildir, f"series {series.id}")
         applied = prepare(bench, thread, self._request.base, "HEAD")
-        command = repeat_command(bench, maildir, applied.base)
+        # The Maildir is this host's own, but anyone can get the series' mbox from Patchwork.
+        command = repeat_command(bench, Path(f"series-{series.id}.mbox"), applied.base)
 
         def on_result(patch: Patch) -> None:
             done = self.state.checks(series.id) or {}

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from kbench.core.errors import UsageError
+from kbench.jobs.shared_store import take_over_watch
 from kbench.source.repository import Repository, is_url
 from kbench.store.watch_state import WatchState
 from kbench.system import process
@@ -28,13 +29,14 @@ def install_hook(settings: Settings, pattern: str = "*") -> Path:
     if hook.exists() and _MARK not in hook.read_bytes():
         raise UsageError(f"{hook} exists and is not kbench's; move it away, or call both from one")
 
+    take_over_watch(settings)
     state = WatchState(settings.results)
     with state.turn():
         state.begin(repo.tags())
     command = shlex.join(_command(settings, repo, pattern))
     lines = f"folder={shlex.quote(str(Path.cwd()))}\nset -- {command}"
-    write_atomic(hook, os.fsencode(_SETTINGS_LINES.sub(lambda _: lines, TEMPLATE.read_text())))
-    hook.chmod(0o755)
+    script = _SETTINGS_LINES.sub(lambda _: lines, TEMPLATE.read_text())
+    write_atomic(hook, os.fsencode(script), mode=0o755)
     return hook
 
 
@@ -65,5 +67,6 @@ def _command(settings: Settings, repo: Repository, pattern: str) -> list[str]:
         "--notify-format": settings.notify_format if settings.notify else None,
     }
     given = [f"{flag}={value}" for flag, value in options.items() if value is not None]
+    given += [f"--trusted-ref={ref}" for ref in settings.trusted_ref]
     # -P keeps the present folder off Python's path.
-    return [sys.executable, "-P", "-m", "kbench", "watch", "--once", *settings.flags, *given]
+    return [sys.executable, "-P", "-m", "kbench", "watch", "--once", *settings.own_flags, *given]

@@ -30,6 +30,13 @@ def caller(env: Mapping[str, str] = os.environ) -> Caller:
     return PATCH_TEST if "DESC_FD" in env else EXECUTOR
 
 
+def base_name() -> str:
+    variable = caller().base_variable
+    if not (name := os.environ.get(variable)):
+        raise UsageError(f"{variable} is not set; this command is for NIPA to run")
+    return name
+
+
 def describe(text: str) -> None:
     """Give a per-patch test's line for Patchwork."""
     if (descriptor := os.environ.get("DESC_FD", "")).isdecimal():
@@ -39,9 +46,7 @@ def describe(text: str) -> None:
 def test(bench: Bench) -> int:
     """HEAD against its parent in a per-patch test, or else against the base. NIPA's exit code."""
     nipa = caller()
-    if not (name := os.environ.get(nipa.base_variable)):
-        raise UsageError(f"{nipa.base_variable} is not set; this command is for NIPA to run")
-    base, head = (bench.resolver.target(each).commit for each in (name, "HEAD"))
+    base, head = (bench.resolver.target(each).commit for each in (base_name(), "HEAD"))
     if not (pending := commits_between(bench.repo, base, head)):
         describe("not tested: no patch is applied")
         return nipa.skip

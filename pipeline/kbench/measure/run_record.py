@@ -4,10 +4,14 @@ import secrets
 import shlex
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from kbench.core.runs import Kind, Run, ScenarioResult, run_verdict
 from kbench.measure.bench import Bench
+from kbench.system.public import public_path
+
+_NAMES_A_FILE = ("--mbox", "--base-config", "--head-config")
 
 
 def new_run(bench: Bench, kind: Kind, arguments: Sequence[str], **fields: Any) -> Run:
@@ -18,11 +22,14 @@ def new_run(bench: Bench, kind: Kind, arguments: Sequence[str], **fields: Any) -
     results: Sequence[ScenarioResult] = fields.get("scenarios", ())
     named = [fields.get("base"), fields.get("head"), *fields.get("candidates", ())]
     ids = [each for r in results for each in (r.base_measurement, r.head_measurement) if each]
-    words = ["kbench", kind, *arguments, "--meter", bench.sampler.meter.name, *bench.settings.flags]
-    head = fields.get("head")
-    wary = head and bench.settings.sandbox == "auto" and not bench.trust.trusts(head)
-    if wary and "--base" in arguments and "--mbox" not in arguments:
-        words.append("--merge-base")  # or whoever repeats it would build a pull request unconfined
+    words = ["kbench", kind, *_public(arguments), "--meter", bench.sampler.meter.name]
+    words += bench.settings.flags
+    asked = [*filter(None, [fields.get("base"), fields.get("head"), *fields.get("commits", ())])]
+    if bench.settings.sandbox == "auto" and not all(map(bench.trust.trusts, asked)):
+        # Or whoever repeats it would build a pull request unconfined.
+        base = fields.get("base")
+        is_request = "--base" in arguments and base and bench.trust.trusts(base)
+        words += ["--merge-base"] if is_request else ["--sandbox", "on"]
     defaults: dict[str, Any] = {
         "command": shlex.join(words),
         "verdict": run_verdict(results) if results else None,
@@ -34,7 +41,6 @@ def new_run(bench: Bench, kind: Kind, arguments: Sequence[str], **fields: Any) -
         "logs": dict(bench.logs.kept),
         "measurement_ids": tuple(ids),
     }
-    asked = filter(None, [fields.get("base"), fields.get("head"), *fields.get("commits", ())])
     defaults["ancestry"] = {commit: bench.repo.ancestry(commit) for commit in asked}
     fields["notes"] = (*bench.settings.notes, *bench.resolver.notes, *fields.get("notes", ()))
     return Run(
@@ -44,6 +50,13 @@ def new_run(bench: Bench, kind: Kind, arguments: Sequence[str], **fields: Any) -
         meter=bench.sampler.meter.name,
         **(defaults | fields),
     )
+
+
+def _public(arguments: Sequence[str]) -> list[str]:
+    return [
+        public_path(Path(word)) if flag in _NAMES_A_FILE else word
+        for flag, word in zip(["", *arguments], arguments, strict=False)
+    ]
 
 
 def spelling(bench: Bench, commit: str) -> str:

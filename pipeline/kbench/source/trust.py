@@ -1,36 +1,39 @@
 """Which commits are a stranger's. Their builds are confined, and serve no other commit."""
 
 from collections.abc import Iterable
-from pathlib import Path
 
 from kbench.source.provenance import is_ours
 from kbench.source.repository import Repository
+from kbench.source.strangers import Strangers
 from kbench.system import progress, sandbox
-from kbench.system.files import write_atomic
 from kbench.system.settings import BuildSettings
 
 
 class Trust:
-    """Until `only` is called, all is trusted but earlier mail; with `--sandbox on`, nothing is."""
+    """Until `only` is called, all is trusted but earlier pull requests and mail.
+
+    With `--sandbox on`, nothing is.
+    """
 
     def __init__(self, repo: Repository, settings: BuildSettings) -> None:
         self._repo = repo
         self._settings = settings
-        self._mailed: Path = settings.cache / "mailed"
+        self._strangers = Strangers(repo, settings.cache, settings.trusted_ref)
         self._base: str | None = None
         self._wary = settings.sandbox == "on"
-        self._met_mail = False
+        self._met_stranger = False
         self._known: dict[str, bool] = {}
 
     def only(self, base: str, mailed: Iterable[str] = (), *, senders_base: bool = False) -> None:
         """From now on trust the commit `base` and its ancestors, and nothing else.
 
-        The `mailed` commits stay untrusted in later commands too. With `senders_base`, a stranger
-        chose the base, so it is trusted only if a branch or tag holds it. Raises `HostError` if the
-        sandbox is wanted and cannot start.
+        The `mailed` commits, and all others that are found untrusted from now on, stay so in later
+        commands. With `senders_base`, a stranger chose the base, so it is trusted only if a branch
+        or tag holds it. Raises `HostError` if the sandbox is wanted and cannot start.
         """
-        for commit in mailed:
-            write_atomic(self._mailed / commit, "")
+        if heads := list(mailed):
+            self._strangers.add(heads, base, given=not senders_base)
+            self._met_stranger = True
         if self._settings.sandbox != "off":
             sandbox.require(self._settings.cc)
         self._wary, self._base, self._known = True, base, {}
@@ -40,32 +43,37 @@ class Trust:
 
     def trusts(self, commit: str) -> bool:
         if commit not in self._known:
-            vouched = not self._wary or (self._base and self._repo.is_ancestor(commit, self._base))
-            if vouched and self._before_mail(commit):
-                vouched, self._met_mail = False, True
-            elif vouched and self._met_mail and not self._wary:
-                vouched = not is_ours(self._repo, commit)  # a search may have put mailed code in it
-            self._known[commit] = bool(vouched)
+            self._known[commit] = self._decide(commit)
         return self._known[commit]
 
     def start_of(self, commit: str) -> str | None:
         """The trusted commit that an untrusted one was made from."""
         if self._base:
             commit = self._repo.merge_base(self._base, commit) or commit
-        commit = self._before_mail(commit) or commit
-        return commit if self.trusts(commit) else None
+        start = self._strangers.start_of(commit)
+        return start if start and self.trusts(start) else None
 
-    def _before_mail(self, commit: str) -> str | None:
-        """If the commit is a mailed patch, or a revert on top of one: the base of that series."""
-        base = None
-        while self._mailed.exists() and (
-            (mailed := (self._mailed / commit).exists()) or is_ours(self._repo, commit)
-        ):
-            if not (parents := self._repo.parents(commit)):
-                break
-            commit = parents[0]
-            base = commit if mailed else base
-        return base
+    def _decide(self, commit: str) -> bool:
+        if self._wary and not self._base:
+            return False
+        if self._base and not self._repo.is_ancestor(commit, self._base):
+            if not (self._may_be_a_copy(commit) or self._strangers.is_noted(commit)):
+                self._strangers.add([commit], self._base)
+            self._met_stranger = True
+            return False
+        if stranger := self._strangers.newest_in(commit):
+            if not self._met_stranger:
+                progress.say(
+                    f"{stranger[:12]} came as a pull request or by mail, so it and its descendants "
+                    "are untrusted; if it has been merged, name that branch with --trusted-ref"
+                )
+            self._met_stranger = True
+            return False
+        return self._wary or not self._may_be_a_copy(commit)
+
+    def _may_be_a_copy(self, commit: str) -> bool:
+        """A search makes commits of its own, and may have put a stranger's code in them."""
+        return self._met_stranger and is_ours(self._repo, commit)
 
     def _is_published(self, commit: str) -> bool:
         if not self._repo.git(

@@ -59,6 +59,7 @@ class BuildSettings(HostSettings):
     probes: tuple[Probe, ...] = ()  # the user's own, for the module
     probe_files: tuple[Path, ...] = ()
     sandbox: Literal["auto", "on", "off"] = "auto"
+    trusted_ref: tuple[str, ...] = ()  # a stranger's commit is trusted once one of these holds it
     build_timeout: float = 3600.0  # seconds, for an untrusted commit
     remote_cache: str | None = field(default=None, repr=False)  # may hold a password
     build_with: Literal["distcc", "icecc"] | None = None
@@ -105,9 +106,11 @@ class ReportSettings:
     """Where results go, and what every report adds."""
 
     results: Path = Path("results")
+    shared_store: Path | None = None  # of earlier releases, if `results` is a tree's default
     json: bool = False
     notes: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()  # the options that bear on the result, for the repeat command
+    own_flags: tuple[str, ...] = ()  # the same with this host's paths, which are never shown
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,4 +135,4 @@ def with_model_instead(settings: Settings, error: KvmError) -> Settings:
         raise error
     progress.say(f"{error}\ngoing on with --meter model, so nanoseconds are modelled")
     note = f"Modelled in place of measured. {str(error).splitlines()[0]}."
-    return replace(settings, meter="model", notes=(note,))
+    return replace(settings, meter="model", notes=(*settings.notes, note))

@@ -2,7 +2,10 @@
 
 import dataclasses
 import random
+import shlex
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from kbench.core.runs import Run
 from kbench.jobs.ci import ci, write_report
@@ -12,6 +15,7 @@ from kbench.jobs.demo.history import COMMITS, write_history
 from kbench.measure.bench import Bench
 from kbench.system import progress
 from kbench.system.locks import locked
+from kbench.system.public import public_path
 from kbench.system.settings import Settings
 
 # They share a boot. The first shows that a benchmark of lookups would pass the plant.
@@ -32,7 +36,7 @@ def demo(settings: Settings, source: Path | None, seed: int | None) -> DemoResul
     folder = settings.cache / "demo"
     # Planted results stay out of the user's history.
     repo = folder / "linux.git"
-    flags = ("--repo", str(repo), *settings.flags)
+    flags = settings.flags
     settings = dataclasses.replace(settings, repo=str(repo), results=folder / "results")
     if "--scenario" not in flags and "--suite" not in flags:
         flags += "--scenario", ",".join(_SCENARIOS)
@@ -52,6 +56,11 @@ def demo(settings: Settings, source: Path | None, seed: int | None) -> DemoResul
         progress.say(f"planted a slowdown among {COMMITS} commits (--seed {seed})")
         bench = Bench(settings)
         run = ci(bench, "demo-2")
+        # The repository lies in this cache, so `ci` would repeat the run nowhere else.
+        words = ["kbench", "demo", "--seed", str(seed), "--meter", run.meter, *flags]
+        words += ["--source", public_path(source)] if source else []
+        run = replace(run, command=shlex.join(words))
+        bench.store.add_run(run)
         report = write_report(bench.store, run)
 
     found = [(culprit.commit, culprit.verified) for culprit in run.culprits] == [(plant, True)]

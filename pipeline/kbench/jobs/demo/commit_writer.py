@@ -20,6 +20,9 @@ class CommitWriter:
     @classmethod
     def fork(cls, origin: Path, path: Path) -> "CommitWriter":
         """A new bare repository at `path` that borrows the objects and `base` of a bare one."""
+        # Each repository that this has made borrows objects, unless it has none yet.
+        if not (path / "objects/info/alternates").exists() and any(path.glob("objects/*/*")):
+            raise UsageError(f"{path} is not kbench's; move it away, or choose another --cache")
         shutil.rmtree(path, ignore_errors=True)
         repo = Repository.create(path)
         (path / "objects/info/alternates").write_text(f"{origin.absolute()}/objects\n")

@@ -1,0 +1,19 @@
+"""Where a store is, unless the user says."""
+
+import re
+from pathlib import Path
+
+import platformdirs
+
+from kbench.system.files import digest
+
+
+def store_of_tree(tree: str) -> Path:
+    """`tree` is the top of a kernel tree, or its URL without credentials."""
+    name = re.sub(r"[^\w.-]", "_", Path(tree).name.removesuffix(".git"), flags=re.ASCII)[:40]
+    return platformdirs.user_data_path("kbench") / "trees" / f"{name}-{digest(tree)[:12]}"
+
+
+def shared_store() -> Path:
+    """Where earlier releases kept the results of all kernel trees together."""
+    return platformdirs.user_data_path("kbench") / "results"
