@@ -47,14 +47,15 @@ env:
   KBENCH_TIME_LIMIT: ${{ inputs.time-limit }}
   REV: ${{ inputs.rev || github.event.pull_request.head.sha || github.sha }}
   BASE: ${{ inputs.base || github.event.pull_request.base.sha }}
-  MERGE_BASE: ${{ github.event_name == 'pull_request' && '--merge-base' || '' }}
+  # Reviews and their comments start a run on a pull request's head too.
+  MERGE_BASE: ${{ github.event.pull_request && '--merge-base' || '' }}
 
 jobs:
   measure:
     # That event would give a fork's code the default branch's cache.
     if: github.event_name != 'pull_request_target'
     runs-on: >-
-      ${{ (github.event_name != 'pull_request'
+      ${{ (!github.event.pull_request
       || github.event.pull_request.head.repo.full_name == github.repository)
       && inputs.runner || 'ubuntu-24.04' }}
     permissions:
@@ -85,7 +86,7 @@ jobs:
     needs: measure
     if: ${{ !cancelled() && needs.measure.outputs.unfinished == 'true' }}
     runs-on: >-
-      ${{ (github.event_name != 'pull_request'
+      ${{ (!github.event.pull_request
       || github.event.pull_request.head.repo.full_name == github.repository)
       && inputs.runner || 'ubuntu-24.04' }}
     permissions:
@@ -113,7 +114,7 @@ jobs:
   # No pull request's results reach the history.
   publish:
     needs: [measure, resume]
-    if: ${{ !cancelled() && needs.measure.outputs.new && github.event_name != 'pull_request' }}
+    if: ${{ !cancelled() && needs.measure.outputs.new && !github.event.pull_request }}
     runs-on: ubuntu-24.04
     permissions:
       contents: write # the results branch

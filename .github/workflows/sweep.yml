@@ -31,7 +31,12 @@ jobs:
       shards: ${{ steps.count.outputs.shards }}
     steps:
       - id: count
-        run: echo "shards=[$(seq -s , "$SHARDS")]" >>"$GITHUB_OUTPUT"
+        run: |
+          if ! [[ $SHARDS =~ ^[1-9][0-9]{0,2}$ ]] || ((SHARDS > 256)); then
+            echo "::error::shards must be from 1 to 256, which is all that a matrix holds"
+            exit 2
+          fi
+          echo "shards=[$(seq -s , "$SHARDS")]" >>"$GITHUB_OUTPUT"
         env:
           SHARDS: ${{ inputs.shards }}
 

@@ -12,6 +12,7 @@ import yaml
 
 from tests.support import github as stand_in
 from tests.support.pushing import commit, git, new_repository
+from tests.support.toy import cost
 
 ROOT = Path(__file__).resolve().parents[2]
 FILES = sorted([*ROOT.glob(".github/workflows/*.yml"), *ROOT.glob(".github/examples/*.yml")])
@@ -152,9 +153,53 @@ def test_the_cache_is_saved_from_where_it_is_restored():
     restored, saved = (
         step["with"]["path"]
         for name in ("prepare", "keep")
-        for step in yaml.safe_load((ROOT / f".github/actions/{name}/action.yml").read_text())[
-            "runs"
-        ]["steps"]
+        for step in steps_of(name)
         if step.get("uses", "").startswith("actions/cache/")
     )
     assert restored == saved
+    parts = {Path(line).name for line in saved.split()}
+    assert parts >= {"kernels", "modules", "commits", "kbench-ccache"}
+
+
+def steps_of(action):
+    return yaml.safe_load((ROOT / f".github/actions/{action}/action.yml").read_text())["runs"][
+        "steps"
+    ]
+
+
+def test_only_the_base_of_a_pull_request_is_checked_out():
+    (checkout,) = [step for step in steps_of("prepare") if "checkout" in step.get("uses", "")]
+    assert checkout["with"]["ref"] == "${{ github.event.pull_request.base.sha }}"
+
+
+def test_the_ci_step_judges_a_pull_request_by_its_bases_settings(cli, toy, tmp_path, monkeypatch):
+    """The step's script gives the command, which then runs here with the toy meter."""
+    base = toy.commit({"kbench.toml": "threshold_ns = 7\n"})
+    toy.git("checkout", "-q", "--detach")
+    head = toy.commit({"kbench.toml": "threshold_ns = 1000\n", **cost(130)})
+    toy.git("update-ref", "refs/pull/1/head", head)
+    toy.git("checkout", "-q", "main")
+    toy.git("clone", "-q", "--depth=1", toy.path.as_uri(), str(tmp_path / "project"))
+    event = {"REV": head, "BASE": base, "MERGE_BASE": "--merge-base", "DEFAULT": "main"}
+    event |= {"GITHUB_SERVER_URL": tmp_path.as_uri(), "GITHUB_REPOSITORY": toy.path.name}
+    echo = 'kbench() { printf "%s\\n" "$KBENCH_REPO" "$KBENCH_TRUSTED_REF" "$@"; }\n'
+    script = ["bash", "-ec", echo + steps_of("ci")[0]["run"]]
+    repo, refs, *words = subprocess.check_output(script, env=event, text=True).splitlines()
+    monkeypatch.chdir(tmp_path / "project")
+    monkeypatch.setenv("KBENCH_REPO", repo)
+    monkeypatch.setenv("KBENCH_TRUSTED_REF", refs)
+    monkeypatch.setenv("KBENCH_RESULTS", str(tmp_path / "results"))
+    monkeypatch.setenv("KBENCH_JSON", "1")
+    done = cli(*words)
+    assert (done.code, done.json["scenarios"][0]["threshold_ns"]) == (1, 7)
+
+    assert cli("run", head).json["measurements"][0]["kernel"]["untrusted"]
+    toy.git("merge", "-q", head)
+    assert not cli("run", head).json["measurements"][0]["kernel"]["untrusted"]
+
+
+@pytest.mark.parametrize(("shards", "code"), [("256", 0), ("257", 2), ("0", 2), ("2.5", 2)])
+def test_a_sweep_has_no_more_shards_than_a_matrix_holds(tmp_path, shards, code):
+    job = yaml.safe_load((ROOT / ".github/workflows/sweep.yml").read_text())["jobs"]["plan"]
+    env = os.environ | {"SHARDS": shards, "GITHUB_OUTPUT": str(tmp_path / "output")}
+    assert subprocess.run(["bash", "-ec", job["steps"][0]["run"]], env=env).returncode == code

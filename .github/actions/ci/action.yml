@@ -18,7 +18,11 @@ runs:
           # Names mean what they would in a checkout.
           REV=${REV#origin/} BASE=${BASE#origin/}
           REV=${REV/#HEAD/$GITHUB_SHA} BASE=${BASE/#HEAD/$GITHUB_SHA}
+          # A self-hosted runner remembers a pull request as untrusted until one of these holds it.
+          export KBENCH_TRUSTED_REF="${DEFAULT:+refs/heads/$DEFAULT} ${TARGET:+refs/heads/$TARGET}"
         fi
         kbench ci ${BASE:+"--base=$BASE"} ${MERGE_BASE:+"$MERGE_BASE"} -- "$REV"
       env:
+        DEFAULT: ${{ github.event.repository.default_branch }}
+        TARGET: ${{ github.event.pull_request.base.ref }}
         READ_TOKEN: ${{ env.KBENCH_REPO == '' && github.token || '' }}

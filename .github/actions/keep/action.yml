@@ -42,9 +42,10 @@ runs:
       uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         path: |
-          ~/.cache/kbench/ccache
+          ~/.cache/kbench/kbench-ccache
           ~/.cache/kbench/commits
           ~/.cache/kbench/kernels
+          ~/.cache/kbench/modules
           ~/.cache/kbench/readings
           ~/.cache/kbench/searches
         key: kbench-${{ github.run_id }}-${{ github.run_attempt }}-${{ github.job }}

@@ -24,9 +24,11 @@ runs:
         fi
         echo "KBENCH_CACHE_LIMIT_GB=8" >>"$GITHUB_ENV"
     - uses: ./kbench/.github/actions/install
+    # Nothing of a pull request is checked out: kbench fetches its commits into the cache.
     - name: Check out this repository, for kbench.toml and the files that it names
       uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
       with:
+        ref: ${{ github.event.pull_request.base.sha }}
         path: project
         persist-credentials: false
     - name: Restore ccache and the built kernels
@@ -34,9 +36,10 @@ runs:
       uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         path: |
-          ~/.cache/kbench/ccache
+          ~/.cache/kbench/kbench-ccache
           ~/.cache/kbench/commits
           ~/.cache/kbench/kernels
+          ~/.cache/kbench/modules
           ~/.cache/kbench/readings
           ~/.cache/kbench/searches
         key: kbench-${{ github.run_id }}-

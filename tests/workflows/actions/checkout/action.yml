@@ -25,4 +25,5 @@ runs:
           git -C kbench checkout --quiet "$COMMIT"
         else
           git clone --quiet --shared --sparse "$server/$GITHUB_REPOSITORY" "$TARGET"
+          git -C "$TARGET" checkout --quiet "$COMMIT"
         fi
