@@ -6,6 +6,7 @@ import pytest
 
 from kbench.jobs import publish
 from kbench.jobs.report import ReportRequest, report
+from kbench.outputs.redaction import redacted
 from kbench.store import codec
 from kbench.store.local_paths import without_folders
 from kbench.store.results import Store
@@ -19,7 +20,7 @@ def text_of(folder):
     return "".join(path.read_text() for path in folder.rglob("*") if path.is_file())
 
 
-@pytest.fixture(params=["https://git.example.org/x?private_token=SECRET", "ssh://a:SECRET@host/x"])
+@pytest.fixture(params=["https://git.example.org/x?private_token=SECRET", "ssh://a:SECRET'@host/x"])
 def old_store(request, tmp_path):
     """As release 8fadb5d wrote it."""
     run = regression(
@@ -55,6 +56,12 @@ def test_nor_does_a_push(old_store, tmp_path):
     assert (new.scenarios, new.culprits, new.notes[1]) == (old.scenarios, old.culprits, CITED)
     assert publish.push(old_store.path, remote, "results") == 0
     assert text_of(old_store.path) == before
+
+
+def test_an_old_command_loses_its_local_paths():
+    options = "--repo /home/me/linux --cc /opt/bin/gcc --routes '/home/me/a b.txt' --append /a/b"
+    command = redacted(regression(command=f"kbench ci v2 {options}")).command
+    assert command == "kbench ci v2 --cc ./gcc --routes 'a b.txt' --append /a/b"
 
 
 def test_a_failed_build_stores_no_local_path(cli, toy, tmp_path, monkeypatch):

@@ -27,7 +27,7 @@ def of_run(run: Run, load: Callable[[str], Result | None]) -> str:
     if any(patch.mailed for patch in run.patches):
         return MAILED
     ids = [id for each in run.scenarios for id in (each.base_measurement, each.head_measurement)]
-    results = [result for id in (*ids, *run.measurement_ids) if (result := load(id))]
+    results = [result for id in ids or run.measurement_ids if (result := load(id))]
     if any(result.kernel.untrusted or result.provenance.base for result in results):
         return UNTRUSTED
     # A head that does not build has no measurement, so it goes by how the run was asked for.

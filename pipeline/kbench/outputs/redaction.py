@@ -1,7 +1,7 @@
 """A run as others may see it. Earlier releases stored tokens and local paths in their runs."""
 
-import re
 import shlex
+from pathlib import PurePath
 
 from msgspec.structs import replace
 
@@ -9,18 +9,14 @@ from kbench.core.runs import Run
 from kbench.source.repository import without_credentials
 from kbench.store.local_paths import edit_messages, without_folders
 
-# A word of a command, as `shlex.join` writes it.
-_WORD = re.compile(r"""(?:'[^']*'|"'"|[^\s'])+""")
-
 
 def redacted(run: Run) -> Run:
     """Only the command's own addresses are cut. One that a commit or a note cites stays whole."""
-    command, secrets = run.command, {}
-    for word in _WORD.findall(command):
-        address = word.removeprefix("'").removesuffix("'").replace("'\"'\"'", "'")
-        if (public := without_credentials(address)) != address:
-            secrets[address] = public
-            command = command.replace(word, shlex.quote(public))
+    try:
+        given = shlex.split(run.command)
+    except ValueError:  # kbench did not write it
+        given = run.command.split()
+    secrets = {word: public for word in given if (public := without_credentials(word)) != word}
 
     def edit(text: str) -> str:
         for address, public in secrets.items():
@@ -28,4 +24,19 @@ def redacted(run: Run) -> Run:
         return without_folders(text)
 
     run = edit_messages(run, edit)
-    return replace(run, command=command) if secrets else run
+    words = _without_paths([secrets.get(word, word) for word in given])
+    return run if words == given else replace(run, command=shlex.join(words))
+
+
+def _without_paths(given: list[str]) -> list[str]:
+    """As new runs have it: a file by its name, and no --repo, since others use their own clone."""
+    words: list[str] = []
+    for word in given:
+        flag = words[-1] if words else ""
+        if flag == "--append" or not word.startswith(("/", "file:")):
+            words.append(word)
+        elif flag == "--repo":
+            words.pop()
+        else:  # a compiler's bare name would be another one, on the PATH
+            words.append("./" * (flag == "--cc") + PurePath(word).name)
+    return words

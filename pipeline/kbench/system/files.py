@@ -63,9 +63,9 @@ def write_output(path: Path, data: bytes | str, *, append: bool = False) -> None
     A file also keeps its mode, its owner and its links. A pipe or a device is simply written to.
     """
     data = _encoded(data)
+    path.parent.mkdir(parents=True, exist_ok=True)
     with _naming(path):
         if not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
             write_atomic(Path(os.path.realpath(path)), data)
         elif not path.is_file() or _is_descriptor(path):
             with path.open("ab") as stream:
