@@ -49,7 +49,7 @@ class Resolver:
         variant = variant or self._settings.variant
         kconfig.find_variant(self._settings, variant)
         if config:
-            kconfig.read(config)  # refuses a bad one before the other side is built
+            kconfig.read_whole(config)  # refuses a bad one before the other side is built
         return Target(commit, variant, config=config)
 
     def work_tree(self, variant: str | None = None, config: Path | None = None) -> Target:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from itertools import product
 from pathlib import Path
-from urllib.parse import unquote
 
 from kbench.core.errors import HostError
+from kbench.source.masking import masked
 from kbench.source.ranges import is_whole_between, walk
 from kbench.source.repository import FULL_ID, Repository, complaint, first_name, without_credentials
 from kbench.source.shallow import ShallowFile
@@ -25,7 +25,6 @@ _FIRST_TREE = "c39ae07f393806ccf406ef966e9a15afc43cc36a"
 _NEEDS_SEARCH = re.compile(r"(.*-g)?[0-9a-fA-F]{4,63}|")  # an abbreviated id, or ":/text"
 _CANNOT_CHOOSE = re.compile(r"does not (support|allow)")
 _OBJECT_FORMATS = {40: "sha1", 64: "sha256"}  # by the length of an id
-_WORD = re.compile(r"[^\s/:@?#&=']+")  # of a URL
 
 
 class Mirror(Repository):
@@ -166,12 +165,7 @@ class Mirror(Repository):
     def _ask(self, *args: str, data: bytes = b"") -> str:
         done = self.try_git(*args, data=data)
         if done.returncode:
-            # git, curl and ssh quote pieces of a URL, such as a password that they took for a host.
-            given = _WORD.findall(f"{self._remote} {unquote(self._remote)}".lower())
-            secret = set(given) - set(_WORD.findall(self.name.lower()))
-            cause = complaint(done)
-            for word in sorted(secret, key=len, reverse=True):
-                cause = re.sub(rf"(?i)(?<!\w){re.escape(word)}(?!\w)", "***", cause)
+            cause = masked(complaint(done), self._remote)
             raise HostError(f"cannot fetch {self.name}: {cause}")
         return os.fsdecode(done.stdout)
 
