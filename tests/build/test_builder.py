@@ -21,8 +21,8 @@ def figure(done):
         ({"net/ipv4/other.c": "int another;\n"}, 1),
         (cost(101), 1),
         ({"Makefile": MAKEFILE + "# note\n"}, 1),
-        ({"Kconfig": ""}, 1),
-        ({"scripts/new.sh": ""}, 1),
+        ({"lost": "CONFIG_NONE\n"}, 1),
+        ({"Documentation/new.rst": "New\n"}, 0),
         ({"net/ipv4/cost.h": '#define COST "100"\n'}, 1),  # shadows include/cost.h
     ],
 )
@@ -153,7 +153,8 @@ def test_a_cache_path_may_hold_spaces(cli, tmp_path):
 
 
 def test_two_builders_take_turns_in_one_tree(toy, meters, tmp_path):
-    from kbench.measure.bench import Bench, Target
+    from kbench.measure.bench import Bench
+    from kbench.measure.targets import Target
     from kbench.system.settings import Settings
 
     settings = Settings(cache=tmp_path / "cache", repo=str(toy.path))

@@ -21,7 +21,7 @@ from kbench.system import sandbox
 from kbench.system.settings import Settings
 from tests.support.mails import diff, mail
 from tests.support.tiny_guests import processes_naming
-from tests.support.toy import MAKEFILE, cost
+from tests.support.toy import MAKEFILE, Toy, cost
 from tests.support.waiting import wait_until
 
 OTHER = "net/ipv4/other.c"
@@ -107,7 +107,7 @@ def test_mail_cannot_frame_a_harmless_commit(cli, toy, tmp_path, mode):
     cache, results = tmp_path / "cache", tmp_path / "results"
     assert cli("run", "v1.0").code == 0
     victims = [
-        next(cache.glob("ccache/*/*/*R")),
+        next(cache.glob("kbench-ccache/*/*/*R")),
         next(cache.glob("kernels/*/System.map")),
         next(cache.glob("readings/*")),
         next(results.glob("measurements/*/*.json")),
@@ -118,7 +118,7 @@ def test_mail_cannot_frame_a_harmless_commit(cli, toy, tmp_path, mode):
         *(f"echo forged >>{path}" for path in victims),
     )
     (tmp_path / "mbox").write_text(mail("evil", "[PATCH] Tidy up", diff(hostile)))
-    objects = set(cache.glob("ccache/**/*"))
+    objects = set(cache.glob("kbench-ccache/**/*"))
     done = cli("ci", "--mbox", "mbox", "--base", "v1.0", "--sandbox", mode, "--json")
     assert done.json["verdict"] == "unchanged" and done.json["builds"] == 1
     if mode == "off":
@@ -128,7 +128,7 @@ def test_mail_cannot_frame_a_harmless_commit(cli, toy, tmp_path, mode):
         )
     else:
         assert not any(b"forged" in path.read_bytes() for path in victims)
-        assert set(cache.glob("ccache/**/*")) == objects
+        assert set(cache.glob("kbench-ccache/**/*")) == objects
 
     harmless = toy.commit({OTHER: "int other = 2;\n"})
     after = cli("compare", "v1.0", harmless, "--json").json
@@ -251,7 +251,7 @@ def test_what_comes_out_is_data(bench, patch, tmp_path, command, cause):
 def test_links_in_the_patch_and_modes_go_no_further(bench, patch, toy, tmp_path):
     victim = tmp_path / "victim"
     victim.write_text("mine")
-    (toy.path / ".kbench-version").symlink_to(victim)
+    (toy.path / "System.map").symlink_to(victim)
     kernel = bench().kernels.get(patch(at_the_end("chmod 6777 arch/x86/boot/bzImage")))
     assert victim.read_text() == "mine"
     assert kernel.image.stat().st_mode & 0o7777 == 0o755
@@ -293,13 +293,26 @@ def test_a_patchs_attributes_run_no_filter_of_the_users(bench, patch, toy, tmp_p
         assert not (tmp_path / "ran").exists()
 
 
-def test_a_failure_is_remembered_only_under_the_same_limits(bench, patch, tmp_path):
-    target, stamps = patch(cost(130)), set()
-    for _ in range(2):
-        with pytest.raises(BuildError, match="see --build-timeout"):
-            bench(build_timeout=0.001).kernels.get(target)
-        stamps |= {path.stat().st_mtime_ns for path in tmp_path.glob("cache/commits/*/*.failed")}
-    assert len(stamps) == 1 and built_cost(bench(), target) == "130"
+def test_a_build_that_ran_out_of_time_gets_another_try(bench, patch):
+    target = patch(cost(130))
+    with pytest.raises(BuildError, match="see --build-timeout"):
+        bench(build_timeout=0.001).kernels.get(target)
+    assert built_cost(bench(), target) == "130"
+
+
+@pytest.mark.parametrize("where", ["another repository", "another branch"])
+def test_it_finds_no_object_of_a_private_tree(bench, cli, patch, toy, tmp_path, where):
+    private = toy if where == "another branch" else Toy(tmp_path / "private")
+    makefile = MAKEFILE.replace("objects = ", "objects = net/ipv4/private.o ")
+    assert cli("run", "v1.0").code == 0
+    secret = private.commit({"Makefile": makefile, "net/ipv4/private.c": "int embargoed;\n"})
+    assert cli("run", secret, "--repo", private.path).code == 0
+    cache = tmp_path / "cache"
+    search = f"find {cache} -name private.o -o -path '*ccache/*R' >>$(M)/kbench.ko"
+    target = patch(at_the_end(f"-{search}"))
+    assert bench().kernels.get(target).module.read_text() == "module\n"
+    control = bench(sandbox="off").kernels.get(patch(at_the_end(search)))
+    assert "kbench-ccache" in control.module.read_text()
 
 
 def test_an_unfinished_run_leaves_no_verdict_for_a_commit_once_it_is_trusted(bench, toy):

@@ -46,6 +46,16 @@ def test_only_results_of_one_series_are_compared(compare, tmp_path):
     assert done.json["notes"] == ["ipv4-bgp is not compared: they differ in compiler."]
 
 
+@pytest.mark.parametrize("ns", [100, 140])
+def test_figures_from_before_kernels_were_told_apart_give_no_verdict(compare, tmp_path, ns):
+    kernel = replace(history()[0].kernel, toolchain="")
+    old = [measurement("v3.11", 100, kernel=kernel), measurement("v3.12", ns, kernel=kernel)]
+    stored(tmp_path / "results", measurements=[*old, measurement("v4.0", 100)])
+    done = compare("--stored", "v3.11", "v3.12", "--json")
+    assert (done.code, deltas(done)) == (3, {"ipv4-bgp": ("inconclusive", ns - 100)})
+    assert "they differ in compiler" in compare("--stored", "v3.11", "v4.0").error
+
+
 def test_timings_get_a_verdict_only_if_they_were_taken_in_pairs(compare, tmp_path):
     old, new = (measurement(tag, ns, meter="kvm") for tag, ns in (("v3.11", 100), ("v3.12", 140)))
     store = stored(tmp_path / "results", measurements=[old, new])

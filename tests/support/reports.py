@@ -51,7 +51,12 @@ def measurement(name, ns, scenario="ipv4-bgp", day=0, **fields):
             (centre + 5 * i, centre + 5 * i + 5, 2000 // (4 + i * i)) for i in range(-12, 20)
         ),
         "kernel": KernelInfo(
-            release="6.1.0", digest="d", config_hash="c", requested_config="r", compiler="gcc 12"
+            release="6.1.0",
+            digest="d",
+            config_hash="c",
+            requested_config="r",
+            compiler="gcc 12",
+            toolchain="t",
         ),
         "host": Host(id="h", cpu="a CPU", runner="qemu 7.2"),
         "workload": Workload(

@@ -14,13 +14,13 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from kbench.core.errors import BootError, CommitError, HostError
+from kbench.core.errors import BootError, BuildError, CommitError, HostError
 from kbench.system import progress
 from kbench.system.files import write_atomic
 
 T = TypeVar("T")
 
-_VERSION = 2
+_VERSION = 3
 _HOST_ATTEMPTS = 3
 
 
@@ -31,6 +31,7 @@ class OutOfTime(Exception):
 class _Answer(Struct, omit_defaults=True):
     value: Any = None
     failure: str | None = None
+    is_doubtful: bool = False  # a change to the host may mend it, so the next run asks again
 
 
 class _State(Struct):
@@ -95,6 +96,8 @@ def _load(path: Path) -> _State:
     try:
         state = msgspec.json.decode(path.read_bytes(), type=_State)
         if state.version == _VERSION:
+            kept = {q: a for q, a in state.answers.items() if not any(e.is_doubtful for e in a)}
+            state.answers = kept
             return state
     except FileNotFoundError:
         pass
@@ -112,7 +115,8 @@ def _attempt(measure: Callable[[], object]) -> _Answer:
         except CommitError as error:
             boot_failures += 1
             if boot_failures > 1 or not isinstance(error, BootError):
-                return _Answer(failure=str(error))
+                doubtful = isinstance(error, BuildError) and not error.is_certain
+                return _Answer(failure=str(error), is_doubtful=doubtful)
             progress.say(f"trying once more after: {first_line(error)}")
         except HostError as error:
             host_failures += 1

@@ -26,7 +26,7 @@ def build_or_blame(build: Callable[[], T], build_sound_commit: Callable[[], bool
             _test_host(build_sound_commit, error)
         raise
     except SuspectedHostError as error:
-        if _test_host(build_sound_commit, error):
+        if error.of_the_commit and _test_host(build_sound_commit, error):
             raise error.of_the_commit from None
         raise
 

@@ -3,7 +3,7 @@
 import os
 import shutil
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Literal
@@ -11,7 +11,9 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from kbench.build.inputs import Inputs
+from kbench.build.inputs import Inputs, names
+from kbench.build.job import Job
+from kbench.build.patches import fixes_digest
 from kbench.core.errors import BuildError
 from kbench.core.kernel import Kernel
 from kbench.core.records import KernelInfo
@@ -20,7 +22,6 @@ from kbench.system.files import digest, digest_files, write_atomic
 from kbench.system.locks import lock
 
 _ENTRY = "entry.json"
-# Long enough for a search to resume, and short enough for a mended host to get another try.
 _FAILURE_LIFE_S = 24 * 3600
 
 
@@ -28,8 +29,8 @@ class Entry(Struct, frozen=True):
     info: KernelInfo
     fixes: str
     inputs: Inputs
-    quick_digest: str
-    inputs_digest: str
+    contents: str  # digests of the tree that it was built from: see `Inputs`
+    names: str
     files_digest: str
 
 
@@ -60,54 +61,67 @@ class BuildCache:
         try:
             if 0 <= time.time() - failure.stat().st_mtime < _FAILURE_LIFE_S:
                 log = failure.with_suffix(".log").read_bytes()
-                raise BuildError(failure.read_text(errors="replace"), log=log)
+                error = BuildError(failure.read_text(errors="replace"), log=log)
+                error.is_certain = True
+                raise error
         except FileNotFoundError:
             pass
         folder = self._linked(commit)
-        return self._take(folder, commit) if folder else None
+        found = self._take(folder, commit) if folder else None
+        return None if found and found[1].host_has_changed else found
 
     def by_inputs(
-        self, commit: str, listing: Mapping[str, str], fixes: str, among: Sequence[str] = ()
+        self, commit: str, job: Job, among: Sequence[str] = ()
     ) -> tuple[Kernel, Inputs] | None:
         """Any build will do, or only one of the commits `among`."""
-        folders = map(self._linked, among) if among else self._builds.glob(f"{self.recipe}-*")
-        for folder in filter(None, folders):
-            entry = _entry(folder)
-            if (
-                entry
-                and entry.fixes == fixes
-                and entry.inputs.quick_digest(listing) == entry.quick_digest
-                and entry.inputs.digest(listing) == entry.inputs_digest
-            ):
+        wanted = names(job.listing)
+        for folder, entry in self._entries(job, among):
+            if entry.names == wanted and entry.inputs.contents(job.listing) == entry.contents:
                 return self._take(folder, commit)
         return None
 
+    def holds_equal(self, job: Job, files: Path, inputs: Inputs, among: Sequence[str] = ()) -> bool:
+        """Whether a tree that differs only in files that nothing read has given the same kernel."""
+        image = digest_files(files / "image")
+        return any(
+            entry.info.digest == image
+            and inputs.read.keys() <= entry.inputs.read.keys()
+            and entry.inputs.contents(job.listing) == entry.contents
+            for _, entry in self._entries(job, among)
+        )
+
+    def _entries(self, job: Job, among: Sequence[str]) -> Iterator[tuple[Path, Entry]]:
+        fixes = fixes_digest(job.fixes)
+        folders = map(self._linked, among) if among else self._builds.glob(f"{self.recipe}-*")
+        for folder in filter(None, folders):
+            entry = _entry(folder)
+            if entry and entry.fixes == fixes and not entry.inputs.host_has_changed:
+                yield folder, entry
+
     def add(
-        self,
-        commit: str,
-        files: Path,
-        info: KernelInfo,
-        inputs: Inputs,
-        listing: Mapping[str, str],
-        fixes: str,
+        self, commit: str, job: Job, files: Path, info: KernelInfo, inputs: Inputs
     ) -> tuple[Kernel, Inputs]:
         """Take over the folder `files`."""
-        content = _content(files)
-        key = inputs.digest(listing)
-        entry = Entry(info, fixes, inputs, inputs.quick_digest(listing), key, content)
+        tree = inputs.contents(job.listing), names(job.listing)
+        entry = Entry(info, fixes_digest(job.fixes), inputs, *tree, _content(files))
         return self._place(commit, files, entry)
+
+    def reads_the_host(self, commit: str) -> bool:
+        """Whether the commit was built here, and with headers of the host."""
+        entry = _entry(folder) if (folder := self._linked(commit)) else None
+        return bool(entry and entry.inputs.outside)
 
     def adopt(self, commit: str, files: Path) -> tuple[Kernel, Inputs] | None:
         """Take over the copy of another cache's folder, if it is whole."""
         entry = _entry(files)
-        if not entry or _content(files) != entry.files_digest:
+        if not entry or _content(files) != entry.files_digest or entry.inputs.host_has_changed:
             return None
         (files / _ENTRY).unlink()
         return self._place(commit, files, entry)
 
     def _place(self, commit: str, files: Path, entry: Entry) -> tuple[Kernel, Inputs]:
-        name = digest(entry.inputs_digest, entry.fixes) if self._by_content else digest(commit)
-        folder = self._folder(name)
+        tree = entry.contents, entry.names, entry.fixes
+        folder = self._folder(digest(*tree) if self._by_content else digest(commit))
         self._builds.mkdir(parents=True, exist_ok=True)
         shutil.rmtree(folder, ignore_errors=True)
         shutil.move(files, folder)
@@ -117,6 +131,9 @@ class BuildCache:
         return Kernel(entry.info, folder), entry.inputs
 
     def add_failure(self, commit: str, error: BuildError) -> None:
+        """Remember it only if no change to the host could mend it."""
+        if not error.is_certain:
+            return
         write_atomic(self._commits / f"{commit}.log", error.log)
         write_atomic(self._commits / f"{commit}.failed", str(error))
 

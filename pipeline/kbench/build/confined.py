@@ -11,7 +11,8 @@ from typing import IO
 from kbench.build import kconfig
 from kbench.build.folder import BuildFolder
 from kbench.build.leftovers import Misbehaved, disarm
-from kbench.build.make import TOOLS, Make
+from kbench.build.make import Make
+from kbench.build.toolchain import TOOLS
 from kbench.core.breakage import TIMED_OUT
 from kbench.source.repository import Repository
 from kbench.source.worktree import WorkTree
@@ -26,19 +27,16 @@ class _CopiedTree(WorkTree):
     def _checkout_options(self) -> list[str]:
         return [*super()._checkout_options(), *self._repo.without_filters()]
 
-    def check_out(self, tree: str) -> tuple[list[str], list[str]]:
-        changes = super().check_out(tree)
+    def check_out(self, tree: str) -> None:
+        super().check_out(tree)
         disarm(self.path, "")  # a patch can add links too
-        return changes
 
 
 class CopiedFolder(BuildFolder):
-    """Its notes on hidden headers lie beside it, and not with ccache."""
-
     def __init__(
         self, repo: Repository, path: Path, request: kconfig.Request, module: Mapping[str, bytes]
     ) -> None:
-        super().__init__(repo, path, request, path.parent, module)
+        super().__init__(repo, path, request, module)
         self.tree = _CopiedTree(repo, path)
 
 
@@ -74,7 +72,7 @@ class ConfinedMake(Make):
             sandbox.hand_over_tree(folder)
             view = sandbox.View(
                 cwd=self.recorded_tree,
-                read={self.original: folder, self.ccache: self.ccache},
+                read={self.original: folder},
                 write={self.original / n: folder / n for n in _WRITABLE if (folder / n).exists()},
                 tools=(self.cc, *TOOLS),
                 jobs=self.jobs,

@@ -1,7 +1,10 @@
 """What a failed build's log says: its likely cause, and the remedy if one is known."""
 
+import os
 import re
 import shutil
+import tempfile
+from pathlib import Path
 
 from kbench.core.errors import BuildError, HostError, KbenchError
 from kbench.system import process
@@ -31,6 +34,13 @@ _HOST = {
     ),
     r"^ccache: error": "ccache failed; try kbench cache clean",
 }
+
+# The toolchain's own words for a lack of memory or of quota. A smaller commit may well build then.
+_SURELY_THE_HOST = re.compile(
+    r"^\S*(cc1|gcc|ld|as|objtool)\S*: .*(out of memory|memory exhausted|Killed signal)"
+    r"|^virtual memory exhausted|: Disk quota exceeded"
+)
+_ROOM = 4 << 30  # bytes. With less, a build can fill the disk, and free it again as it fails.
 
 # kbench has a fix for most of these, so they mean that its test missed this tree.
 _KNOWN = {
@@ -65,6 +75,10 @@ _ERROR = re.compile(
     re.I,
 )
 _IN_THE_TREE = re.compile(r"(?:^|: )\w[\w./+-]*:\d+(?::\d+)?: (?:fatal )?[Ee]rror: ", re.M)
+# An error that may be in what a host has or lacks: a header, or a library of a tool for the host.
+_NEEDS_THE_HOST = re.compile(
+    r"No such file|not found|collect2|(^|\s)(/|scripts/|tools/|certs/)\S*:\d"
+)
 _SAID_BY_THE_SOURCE = re.compile(r"#(error|warning|pragma)|static assertion|with attribute error")
 _ASIDE = re.compile(r": (warning|note): |: In function ")
 # Under each of an old tree's many warnings gcc quotes the source, which may say anything.
@@ -72,15 +86,15 @@ _QUOTED_SOURCE = re.compile(r" *[\d+]* \|")
 
 
 class SuspectedHostError(HostError):
-    """The log tells of a fault of the host. If the host proves sound, the commit is at fault."""
+    """The log tells of a fault of the host. It is worth another try."""
 
-    def __init__(self, message: str, of_the_commit: BuildError) -> None:
+    def __init__(self, message: str, of_the_commit: BuildError | None) -> None:
         super().__init__(message)
-        self.of_the_commit = of_the_commit
+        self.of_the_commit = of_the_commit  # to raise instead, if the host can be shown sound
 
 
-def explain(log: str, what: str) -> KbenchError:
-    """The error to raise for a make that failed with this output."""
+def explain(log: str, what: str, tree: Path | None = None) -> KbenchError:
+    """The error to raise for a make that failed in `tree` with this output."""
     lines = [line for line in log.splitlines() if not _QUOTED_SOURCE.match(line)]
     error = _commit_error(lines, log, what)
     for line in lines:
@@ -89,8 +103,20 @@ def explain(log: str, what: str) -> KbenchError:
     for pattern, cause in _HOST.items():
         for line in lines:
             if re.search(pattern, line) and not _SAID_BY_THE_SOURCE.search(line):
-                return SuspectedHostError(f"cannot build {what}: {cause}\n{line[:300]}", error)
+                message = f"cannot build {what}: {cause}\n{line[:300]}"
+                is_full = tree and "No space" in line and _may_fill(tree)
+                if is_full or any(map(_SURELY_THE_HOST.search, lines)):
+                    return SuspectedHostError(message, None)
+                return SuspectedHostError(message, error)
+    error.is_certain = (
+        bool(log) and points_at_the_source(error) and not _NEEDS_THE_HOST.search(str(error))
+    )
     return error
+
+
+def _may_fill(tree: Path) -> bool:
+    disks = os.statvfs(tree), os.statvfs(tempfile.gettempdir())
+    return any(d.f_bavail * d.f_frsize < _ROOM or d.f_favail < min(d.f_files, 1000) for d in disks)
 
 
 def points_at_the_source(error: BuildError) -> bool:

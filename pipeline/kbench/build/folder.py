@@ -2,72 +2,67 @@
 
 import re
 import shutil
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from kbench.build import kconfig
+from msgspec import structs
+
+from kbench.build import access_times, kconfig
+from kbench.build.dependencies import Dependencies
 from kbench.build.diagnosis import failed_to_link
-from kbench.build.hidden_headers import HiddenHeaders
-from kbench.build.inputs import Inputs, collect, with_module
+from kbench.build.inputs import Inputs
+from kbench.build.job import Job
 from kbench.build.make import Make
-from kbench.build.module import sources
+from kbench.build.state import RECORD, TreeState
 from kbench.core.breakage import MODULE_OF
 from kbench.core.errors import BuildError
+from kbench.source.contents import LINK
 from kbench.source.repository import Repository
-from kbench.source.worktree import WorkTree
-from kbench.system import progress
+from kbench.source.worktree import Change, WorkTree
+from kbench.system import process, progress
 from kbench.system.files import write_atomic
 
 _EXPORTS = "Module.symvers"
+_MODULE_CCACHE_GB = 0.2
+PARTS = ("linux", "index", "busy", RECORD, "stamps", "ccache")  # all that the next build needs
 
 
 class BuildFolder:
-    """A folder with the work tree of one config and compiler. The caller holds its lock."""
+    """A folder with the work tree of one config and toolchain. The caller holds its lock."""
 
     def __init__(
-        self,
-        repo: Repository,
-        path: Path,
-        request: kconfig.Request,
-        ccache: Path,
-        module: Mapping[str, bytes] | None = None,
+        self, repo: Repository, path: Path, request: kconfig.Request, module: Mapping[str, bytes]
     ) -> None:
         self.path = path
         self.tree = WorkTree(repo, path)
-        self.hidden_headers = HiddenHeaders(self.tree.path, ccache)
+        # The module's objects are cached here, where a copy for untrusted builds gets them too.
+        self.ccache = path / "ccache"
         self._repo = repo
         self._request = request
         self._module = path / "kmod"
-        self._sources = module or sources()
+        self._sources = module
 
-    def build(
-        self, name: str, tree_id: str, tracked: Container[str], make: Make
-    ) -> tuple[Path, Inputs]:
-        """Return a folder with the kernel and its module, and which `tracked` files went in."""
-        with self.tree.in_use(), progress.task(f"building {name}", make.steps_done):
+    @property
+    def state(self) -> TreeState:
+        return TreeState.load(self.path)
+
+    def build(self, job: Job, make: Make) -> tuple[Path, Inputs]:
+        """Return a folder with the kernel and its module, and what went into them."""
+        with self.tree.in_use() as intact, progress.task(f"building {job.name}", make.steps_done):
             try:
-                self._compile(name, tree_id, make, self._make_kernel)
+                state = self._compile(job, make, self._make_kernel, intact)
             except BuildError as error:
                 # An #ifdef may have seen a macro from a header that its file never included.
                 if not (make.pch and failed_to_link(error)):
                     raise
                 progress.say("that did not link; trying without precompiled headers")
-                self._compile(name, tree_id, replace(make, pch=""), self._make_kernel)
-            inputs = collect(self.tree.path, [self._module], tracked, make.recorded_tree)
-            self.hidden_headers.built(inputs)
-            return self._gather(make), inputs
+                state = self._compile(job, replace(make, pch=""), self._make_kernel, intact)
+            structs.replace(state, built=job.commit).save(self.path)
+            return self._gather(make), state.inputs
 
-    def build_module(
-        self,
-        name: str,
-        tree_id: str,
-        tracked: Container[str],
-        make: Make,
-        kernel: Path,
-        inputs: Inputs,
-    ) -> Inputs:
-        """Build only the module, for a `kernel` that was built from this tree with these `inputs`.
+    def build_module(self, job: Job, make: Make, kernel: Path) -> Inputs:
+        """Build only the module, for the cached `kernel` of this job.
 
         The work tree may have built others since. The module needs none of the kernel's objects,
         only its headers and its list of exports.
@@ -78,9 +73,12 @@ class BuildFolder:
             _copy_exports(kernel, make.tree)
             self._make_module(name, make)
 
-        with self.tree.in_use(), progress.task(f"building the module for {name}"):
-            self._compile(name, tree_id, make, make_module)
-            return with_module(inputs, self.tree.path, self._module, tracked)
+        with self.tree.in_use() as intact, progress.task(f"building the module for {job.name}"):
+            return self._compile(job, make, make_module, intact).inputs
+
+    def forget(self) -> None:
+        """Have the next build start from clean sources."""
+        TreeState(built=self.state.built).save(self.path)
 
     def module_files(self) -> Path:
         """A folder with the module that was built last."""
@@ -93,40 +91,79 @@ class BuildFolder:
         return (self.tree.path / "include/config/kernel.release").read_text().strip()
 
     def _compile(
-        self, name: str, tree_id: str, make: Make, work: Callable[[str, Make], None]
-    ) -> None:
-        path = self.tree.path
-        # `configured` says that .config and all generated files fit the checked-out Makefiles.
-        configured = path / ".kbench-configured"
-        version = path / ".kbench-version"
-        was_configured = configured.exists() and configured.read_text() == repr(make.fixes)
-        configured.unlink(missing_ok=True)
-        changed, added = self.tree.check_out(tree_id)
-        self.hidden_headers.notice(added)
-        _forget_removed_sources(path, changed)
-        only_code = was_configured and all(map(is_plain_code, changed))
-
+        self, job: Job, make: Make, work: Callable[[str, Make], None], intact: bool
+    ) -> TreeState:
+        state, changes = self.state, self.tree.differences(job.tree)
         # A file that another release generated can shadow this one's, without any error.
-        # Nor does make see whether headers were precompiled.
-        release = release_of((path / "Makefile").read_bytes()) + make.pch
-        fresh = not version.exists() or version.read_text() != release
-        for from_scratch in (fresh, True):
-            if from_scratch:
-                self.tree.clean()
-                version.write_text(release)
+        basis = release_of(self._repo, job.tree) + make.flags
+        if state.basis == basis and state.make_follows(self._repo, changes):
+            only_code = intact and state.configured and all(map(is_plain_code, changes))
+            self._tell_make(state.inputs, changes, make)
             try:
-                if from_scratch or not only_code:
-                    self._configure(name, tree_id, make)
-                configured.write_text(repr(make.fixes))
-                work(name, make)
-                return
+                return self._run(job, make, work, structs.replace(state, configured=only_code))
             except BuildError as error:
-                in_changed_file = not set(changed).isdisjoint(
-                    re.findall(r": (\S+?):\d", str(error))
-                )
-                if from_scratch or only_code or in_changed_file:
+                if only_code or changes.keys() & re.findall(r": (\S+?):\d", str(error)):
                     raise
                 progress.say("that failed in a tree that was built before; trying a clean one")
+        self.forget()
+        process.remove_tree(self.ccache)
+        # Attributes decide what git writes into files that have not changed.
+        self.tree.clean(sources_too=any(path.endswith(".gitattributes") for path in changes))
+        return self._run(job, make, work, TreeState(basis, built=state.built))
+
+    def _tell_make(self, inputs: Inputs, changes: Mapping[str, Change], make: Make) -> None:
+        """Of the changes that no time of a prerequisite shows. ccache.sh has more on the stamps."""
+        added = {path for path, each in changes.items() if not each.old_mode}
+        removed = {path for path, each in changes.items() if not each.new_mode}
+        links = {path for path, each in changes.items() if each.new_mode == LINK}
+        if any(map(inputs.may_read, changes)):
+            write_atomic(self.path / "stamps/contents", "")
+        if added or removed or links:
+            write_atomic(self.path / "stamps/names", "")
+            Dependencies(make.tree, make.recorded_tree).drop_outdated(added, removed, links)
+
+    def _run(
+        self, job: Job, make: Make, work: Callable[[str, Make], None], state: TreeState
+    ) -> TreeState:
+        """Check out and make. Whether or not that works, the state then has all that was read."""
+        commits = (*(each for each in state.commits if each != job.commit), job.commit)
+        state = structs.replace(state, commits=commits)
+        state.save(self.path)
+        self.tree.check_out(job.tree)
+        for stamp in (self.path / "stamps" / name for name in ("contents", "names")):
+            if not stamp.exists():
+                write_atomic(stamp, "")
+        access_times.reset(self.tree.path, job.listing, {*state.inputs.read, *state.inputs.opened})
+        write_atomic(self.path / "stamps/start", "")
+        try:
+            if not state.configured:
+                self._configure(job.name, job.tree, make)
+                state = structs.replace(state, configured=True)
+            work(job.name, make)
+        except BuildError:
+            self._record(job, make, state)
+            raise
+        return self._record(job, make, state)
+
+    def _record(self, job: Job, make: Make, state: TreeState) -> TreeState:
+        make.check()
+        read, written = access_times.read_and_written(self.tree.path, self.path / "stamps/start")
+        if not access_times.are_kept(self.path):
+            read = set(job.listing)
+        read.update(path for path in job.listing if path.endswith(".gitattributes"))
+        dependencies = Dependencies(self.tree.path, make.recorded_tree)
+        named, tracks_commands = dependencies.collect(self._module, job.listing)
+        # Only the present records count as such: what an earlier one named is merely opened.
+        opened = read.union(state.inputs.read, state.inputs.opened) & job.listing.keys()
+        state = structs.replace(
+            state,
+            # The next checkout puts back a tracked file that the build wrote, unknown to make.
+            basis=state.basis if written.isdisjoint(job.listing) else "",
+            inputs=Inputs(opened=frozenset(opened)) | named,
+            tracks_commands=tracks_commands,
+        )
+        state.save(self.path)
+        return state
 
     def _configure(self, name: str, tree_id: str, make: Make) -> None:
         asked = self.path / "asked.config"
@@ -155,6 +192,7 @@ class BuildFolder:
         for path, content in self._sources.items():
             (self._module / path).parent.mkdir(exist_ok=True)
             (self._module / path).write_bytes(content)
+        make = replace(make, ccache=self.ccache, ccache_limit_gb=_MODULE_CCACHE_GB)
         make(MODULE_OF + name, f"M={self._module}", "modules")
 
     def _gather(self, make: Make) -> Path:
@@ -167,8 +205,8 @@ class BuildFolder:
         return files
 
 
-def release_of(makefile: bytes) -> str:
-    text = makefile.decode(errors="replace")
+def release_of(repo: Repository, tree: str) -> str:
+    text = repo.read(tree, "Makefile") or ""
     return repr(re.findall(r"^(?:VERSION|PATCHLEVEL) *=.*", text, re.M))
 
 
@@ -183,14 +221,6 @@ def _copy_exports(source: Path, target: Path) -> None:
     (target / _EXPORTS).unlink(missing_ok=True)
     if (source / _EXPORTS).exists():
         shutil.copyfile(source / _EXPORTS, target / _EXPORTS)
-
-
-def _forget_removed_sources(tree: Path, changed: list[str]) -> None:
-    """If x.c has become x.S, the record of x.o would still have make ask for x.c."""
-    for source in (tree / path for path in changed if path.endswith((".c", ".S"))):
-        if not source.exists() and source.parent.is_dir():
-            source.with_suffix(".o").unlink(missing_ok=True)
-            source.with_name(f".{source.stem}.o.cmd").unlink(missing_ok=True)
 
 
 def is_plain_code(path: str) -> bool:

@@ -9,7 +9,7 @@ import os
 from pathlib import Path
 
 from kbench.build.folder import release_of
-from kbench.build.hidden_headers import HiddenHeaders
+from kbench.build.state import TreeState
 from kbench.source.repository import Repository
 from kbench.source.worktree import WorkTree
 from kbench.system.process import remove_tree
@@ -23,10 +23,9 @@ _FEW = 20  # objects, which are not worth another tree
 class KeptTrees:
     """The caller holds the lock of the build folder."""
 
-    def __init__(self, repo: Repository, folder: Path, ccache: Path, limit_gb: float) -> None:
+    def __init__(self, repo: Repository, folder: Path, limit_gb: float) -> None:
         self._repo = repo
         self._folder = folder
-        self._headers = HiddenHeaders(folder / "linux", ccache)
         self._room = min(_MOST, int(limit_gb // _GB_EACH))
 
     @property
@@ -40,7 +39,7 @@ class KeptTrees:
 
     def take_nearest(self, tree: str, *, or_empty: bool = True) -> None:
         """Put in place the work tree from which git's `tree` is built soonest."""
-        release = release_of(self._repo.try_git("cat-file", "blob", f"{tree}:Makefile").stdout)
+        release = release_of(self._repo, tree)
         shares: dict[Path, float] = {}
         for each in self.folders:
             shares[each] = self._share_rebuilt(each, tree, release)
@@ -50,33 +49,29 @@ class KeptTrees:
             return
         nearest = min(shares, key=lambda each: shares[each])
         if shares[nearest] < _WHOLE:
-            self._swap_in(nearest, tree)
+            self._swap_in(nearest)
         elif or_empty:
             spoilt = [each for each in shares if shares[each] == math.inf]
             oldest = min(spoilt or shares, key=lambda each: each.stat().st_mtime)
-            self._swap_in(oldest if spoilt or len(shares) >= self._room else None, tree)
+            self._swap_in(oldest if spoilt or len(shares) >= self._room else None)
 
     def _share_rebuilt(self, folder: Path, tree: str, release: str) -> float:
         """Infinite for a tree that holds no build."""
-        makefile, inputs = folder / "linux/Makefile", self._headers.inputs_of(folder)
-        if not (inputs and makefile.exists()):
+        state = TreeState.load(folder)
+        if not (state.built and (inputs := state.inputs).read):
             return math.inf
-        if release_of(makefile.read_bytes()) != release:
+        if not state.basis.startswith(release):
             return 1.0
         objects = inputs.objects_rebuilt(WorkTree(self._repo, folder).differences(tree))
         return objects / max(inputs.read.values()) if objects > _FEW else 0.0
 
-    def _swap_in(self, chosen: Path | None, tree: str) -> None:
-        """Each step leaves whole trees with their own notes, should the next not come."""
+    def _swap_in(self, chosen: Path | None) -> None:
         if chosen == self._folder:
             return
         if self._folder.is_dir():
-            changes = WorkTree(self._repo, self._folder).differences(tree)
-            self._headers.set_aside([path for path in changes if changes[path] == "A"])
             place = min(self._places, key=lambda each: (each.exists(), each == chosen))
             remove_tree(place)
             self._folder.rename(place)
-        self._headers.take_up(chosen)
         if chosen:
             chosen.rename(self._folder)
             os.utime(self._folder)

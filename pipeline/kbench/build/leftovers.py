@@ -15,7 +15,7 @@ _DEEPEST = 64
 # The ends of the names of all that kbench reads or writes there, but for the image.
 _OPENED = (
     *(".cmd", "Makefile", "Kbuild", ".config", "kernel.release", "System.map", ".symvers"),
-    *("kbench.ko", ".kbench-configured", ".kbench-version"),
+    "kbench.ko",
 )
 
 

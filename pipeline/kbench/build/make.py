@@ -13,26 +13,14 @@ from typing import IO
 from kbench.build.diagnosis import explain
 from kbench.build.patches import Fix
 from kbench.build.remote_cache import GIVE_UP
-from kbench.core.errors import HostError, UsageError
+from kbench.core.errors import HostError
 from kbench.core.machines import MACHINES, Machine
 from kbench.system import process
 from kbench.system.files import digest_files, write_atomic, write_program
 
-TOOLS = ("make", "gcc", "ld", "ccache", "flex", "bison", "bc", "perl", "gzip")
-
+_CCACHE = Path(__file__).with_name("ccache.sh")
 _PCH = Path(__file__).with_name("pch.sh")
 _PCH_TOOLS = ("bash", "awk", "flock", "md5sum")
-
-# In depend mode ccache does not see the files that .incbin reads, such as the compressed kernel.
-_NO_INCBIN = """\
-#!/bin/sh
-for argument; do
-	case $argument in
-	*.S) export CCACHE_DISABLE=1 ;;
-	*.c) grep -qsF .incbin "$argument" && export CCACHE_DISABLE=1 ;;
-	esac
-done
-"""
 
 # A tree's Makefiles run as the user, so they get none of the user's secrets or make flags.
 _KEPT = ("PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH")
@@ -46,24 +34,6 @@ _REPRODUCIBLE = {
     "KCONFIG_NOTIMESTAMP": "1",
     "LOCALVERSION": "",
 }
-
-
-def compiler_version(cc: str) -> str:
-    done = process.run([cc, "--version"], env={**os.environ, "LC_ALL": "C"})
-    if done.returncode:
-        raise HostError(f"the compiler {cc} does not run: {done.stderr.decode(errors='replace')}")
-    version = done.stdout.decode(errors="replace").partition("\n")[0]
-    if not (version and _is_compiler(cc)):
-        raise UsageError(f"--cc {cc} is not a C compiler that can build Linux")
-    return Path(cc).name + " " + version.partition(" ")[2]
-
-
-@cache
-def _is_compiler(cc: str) -> bool:
-    done = process.run([cc, "-E", "-P", "-xc", "-"], data=b"__GNUC__\n")
-    if done.returncode not in (0, 1, 2):  # a crash is no answer
-        raise HostError(f"the compiler {cc} does not run: {done.stderr.decode(errors='replace')}")
-    return done.stdout.strip().isdigit()
 
 
 @cache
@@ -95,8 +65,10 @@ class Make:
     fixes: Sequence[Fix] = ()
     align: bool = False
     pch: str = ""  # a `pch_version`
-    ccache_namespace: Callable[[], str] = str
+    ccache_namespace: str = ""
     recompile: bool = False  # take nothing from ccache
+    keep_objects: bool = True  # add them to ccache
+    check: Callable[[], None] = lambda: None  # raises if what was just built is not to be kept
     # Each gives further variables for one make, and may keep files in the build folder.
     helpers: Sequence[Callable[[Path], AbstractContextManager[dict[str, str]]]] = ()
 
@@ -113,9 +85,16 @@ class Make:
         """The tree's path in Kbuild's records."""
         return self.tree
 
+    @property
+    def flags(self) -> str:
+        """All that kbench adds to the tree's own commands."""
+        return repr((self._variables(), self.pch))
+
     def __call__(self, what: str, *arguments: str) -> None:
         argv = ["make", f"-j{self.jobs}", *self._variables(), *arguments]
         with self.log.open("wb") as log, self._precompiling() as prefix, ExitStack() as stack:
+            # Otherwise the words "No space left" are the first for which there is none.
+            process.run(["fallocate", "--keep-size", "--length=256K", self.log])
             env = self._environment() | prefix
             for helper in self.helpers:
                 env |= stack.enter_context(helper(self.tree.parent))
@@ -123,12 +102,11 @@ class Make:
         if status < 0:
             raise HostError(f"cannot build {what}: make was killed by signal {-status}")
         if status:
-            # On a full disk the log itself is cut short, and this raises the true cause.
+            # On a full disk a long log is cut short, and this raises the true cause.
             write_atomic(self.log.with_suffix(".room"), bytes(1 << 20))
             text = self._log_bytes().decode(errors="replace")
-            raise explain(
-                text.replace(f"{self.tree}/", "").replace(f"{self.tree.parent}/", ""), what
-            )
+            text = text.replace(f"{self.tree}/", "").replace(f"{self.tree.parent}/", "")
+            raise explain(text, what, self.tree)
 
     def steps_done(self) -> str:
         steps = self._log_bytes().count(b"\n  CC ") if self.log.exists() else 0
@@ -162,7 +140,9 @@ class Make:
         env = {name: os.environ[name] for name in _KEPT if name in os.environ} | _REPRODUCIBLE
         if self.recompile:
             env["CCACHE_RECACHE"] = "1"
-        if namespace := self.pch + self.ccache_namespace():
+        if not self.keep_objects:
+            env["CCACHE_READONLY"] = "1"
+        if namespace := self.pch + self.ccache_namespace:
             env["CCACHE_NAMESPACE"] = namespace
         return env | {
             "PATH": f"{self._shims()}:{env.get('PATH', os.defpath)}",
@@ -172,6 +152,8 @@ class Make:
             "CCACHE_MAXSIZE": f"{self.ccache_limit_gb * 1000:.0f}M",
             "CCACHE_COMPILERCHECK": "content",
             "CCACHE_NOHASHDIR": "1",
+            # A hit must read the headers too, for their access times.
+            "CCACHE_NOINODECACHE": "1",
             # A miss then costs no extra run of the preprocessor.
             "CCACHE_DEPEND": "1",
             # Nothing else writes the tree, so a header that was just generated is safe to hash.
@@ -194,7 +176,8 @@ class Make:
         """Programs that make finds first."""
         gzip = self.tree.parent / "bin/gzip"
         ccache = shlex.quote(process.require("ccache"))
-        write_program(gzip.with_name("ccache"), f'{_NO_INCBIN}{GIVE_UP}exec {ccache} "$@"\n')
+        start = f'#!/bin/sh\n{GIVE_UP}real_ccache() {{ {ccache} "$@"; }}\n'
+        write_program(gzip.with_name("ccache"), start + _CCACHE.read_text())
         # Every kernel compresses its image with `gzip -9`; the last level given wins.
         write_program(gzip, f'#!/bin/sh\nexec {shlex.quote(process.require("gzip"))} "$@" -1\n')
         return gzip.parent

@@ -1,6 +1,6 @@
 """A copy of a work tree for untrusted builds, which is made equal to the original again and again.
 
-Only files whose inode or ctime has changed are copied anew. A build can forge a file's size and
+Only files that have changed on either side are copied anew. A build can forge a file's size and
 mtime, but not its ctime. This needs no overlay, which older bubblewraps and containers lack.
 """
 
@@ -20,7 +20,7 @@ from kbench.system import sandbox
 from kbench.system.files import write_atomic
 from kbench.system.process import remove_tree
 
-_Stamps = dict[bytes, tuple[int, int, int, int]]  # inode and ctime, of the original and its copy
+_Stamps = dict[bytes, tuple[int, int, int, int]]  # inode and mtime of the original; inode and ctime
 
 
 def restore(original: Path, parts: Sequence[str], copy: Path, record: Path) -> None:
@@ -58,11 +58,14 @@ def _restore(original: Path, parts: Sequence[str], copy: Path, old: _Stamps) -> 
                 _make_folder(entry, target)
                 folder(os.scandir(source), target)
                 continue
-            theirs = _stamp(source.stat(follow_symlinks=False))
+            status = source.stat(follow_symlinks=False)
+            theirs = status.st_ino, status.st_mtime_ns
             stamp = entry and theirs + _stamp(entry.stat(follow_symlinks=False))
             if not stamp or stamp != old.get(target):
                 _remove(entry)
                 shutil.copy2(source.path, target, follow_symlinks=False)
+                # It counts as unread. To reset that later would change its ctime.
+                os.utime(target, ns=(0, status.st_mtime_ns), follow_symlinks=False)
                 sandbox.hand_over(target)
                 stamp = theirs + _stamp(os.lstat(target))
             new[target] = stamp

@@ -2,9 +2,7 @@
 
 import dataclasses
 import errno
-import shutil
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -12,14 +10,14 @@ from msgspec import Struct
 
 from kbench.build import housekeeping, tree_copy
 from kbench.build.blame import build_or_blame
-from kbench.build.builder import Builder, Built, Job, in_turn
+from kbench.build.builder import Builder, Built, in_turn
 from kbench.build.cache import BuildCache
 from kbench.build.confined import ConfinedMake, CopiedFolder
-from kbench.build.folder import BuildFolder, is_plain_code
+from kbench.build.folder import PARTS, BuildFolder, is_plain_code
 from kbench.build.inputs import Inputs
+from kbench.build.job import Job
 from kbench.build.leftovers import Misbehaved
-from kbench.build.make import TOOLS, Make
-from kbench.build.patches import fixes_digest
+from kbench.build.make import Make
 from kbench.core.errors import BuildError, HostError, UsageError
 from kbench.source.repository import Repository
 from kbench.source.trust import Trust
@@ -70,6 +68,9 @@ class GuardedBuilder(Builder):
             return super().has(commit)
         return commit in self._strangers or bool(self._apart.by_commit(self._key(commit)))
 
+    def reads_the_host(self, commit: str) -> bool:
+        return super().reads_the_host(commit) or self._apart.reads_the_host(self._key(commit))
+
     def release(self) -> None:
         super().release()
         self._strangers.clear()
@@ -101,8 +102,10 @@ class GuardedBuilder(Builder):
         return self._confined(self._make(job, folder), original=copy)
 
     def _confined(self, make: Make, original: Path) -> ConfinedMake:
+        # No remote cache, no farm, and no objects but those that were copied with the tree.
+        alone = dataclasses.replace(make, helpers=(), ccache=make.tree.with_name("ccache"))
         return ConfinedMake(
-            **vars(dataclasses.replace(make, helpers=())),  # no remote cache, and no farm
+            **vars(alone),
             original=original,
             sandboxed=self._settings.sandbox != "off",
             timeout=self._settings.build_timeout,
@@ -112,9 +115,7 @@ class GuardedBuilder(Builder):
     def _untrusted(self, commit: str) -> tuple[Built, Built]:
         """The kernel and the module."""
         key = self._key(commit)
-        # A build that failed under some limits gets another try under others.
-        attempt = digest(key, repr((self._settings.build_timeout, self._settings.sandbox == "off")))
-        if found := self._apart.by_commit(key) or self._apart.by_commit(attempt):
+        if found := self._apart.by_commit(key):
             return found, found
         job, base = self._job(commit), self._trust.start_of(commit)
         if base:
@@ -122,7 +123,7 @@ class GuardedBuilder(Builder):
                 super().get(base)
             except BuildError:  # the commit may mend it
                 base = None
-        wanted = key, job.listing, fixes_digest(job.patched.fixes)
+        wanted = key, job
         kernel, module = self._kernels.by_inputs(*wanted), self._modules.by_inputs(*wanted)
         if kernel and module:
             progress.say(f"{job.name} has the same build inputs as a cached kernel")
@@ -136,14 +137,12 @@ class GuardedBuilder(Builder):
             try:
                 found = self._build_apart(job, base)
             except BuildError as error:
-                self._apart.add_failure(attempt, error)
+                self._apart.add_failure(key, error)
                 raise
             housekeeping.trim(self._settings.cache, self._settings.cache_limit_gb)
             return found, found
 
     def _build_apart(self, job: Job, base: str | None) -> Built:
-        for tool in TOOLS:
-            process.require(tool)
         if self._settings.sandbox != "off":
             sandbox.require(self._settings.cc)
         self._home.mkdir(mode=0o700, exist_ok=True)
@@ -161,7 +160,7 @@ class GuardedBuilder(Builder):
             try:
                 return self._compile(job, folder)
             except BuildError as error:
-                job.blame_absent(error, folder.hidden_headers.last_inputs())
+                job.check_absent(folder.state.inputs, error)
                 raise
 
         def build_sound_commit() -> bool:
@@ -182,9 +181,12 @@ class GuardedBuilder(Builder):
             log = error.log if isinstance(error, Misbehaved) else b""
             raise BuildError(f"{job.name} does not build: {cause}", log=log) from None
         job.check_absent(inputs)
-        self.builds += 1
-        where = "" if self._settings.sandbox == "off" else " in the sandbox,"
-        progress.say(f"built {job.name}{where} in {progress.duration(time.monotonic() - start)}")
+        parents = [self._key(parent) for parent in self._repo.parents(job.commit)]
+        known = self._kernels.holds_equal(job, files, inputs)
+        known = known or self._apart.holds_equal(job, files, inputs, parents)
+        self._count(
+            job, start, known, "" if self._settings.sandbox == "off" else " in the sandbox,"
+        )
         for file in files.iterdir():
             file.chmod(0o755 if file.name == "image" else 0o644)  # no set-user-ID bit
         info = msgspec.structs.replace(self._info(job, files, release), untrusted=True)
@@ -199,7 +201,7 @@ class GuardedBuilder(Builder):
         with host_lock(alone=False):
             make = dataclasses.replace(self._make(job, folder), recompile=recompile)
             confined = self._confined(make, original=self._path)
-            return folder.build(job.name, job.patched.tree, job.listing, confined)
+            return folder.build(job, confined)
 
     def _may_go_on(self, note: Path, base: str, commit: str) -> bool:
         """Whether all the untrusted code that has run in the copy is this commit's own too.
@@ -218,20 +220,35 @@ class GuardedBuilder(Builder):
         )
 
     def _restore(self, base: str | None) -> None:
-        """Bring the trusted work tree to the base, and make the copy equal to it."""
+        """Bring the trusted work tree to the base, and make the copy equal to it.
+
+        A build can read all that is in the copy, so that holds no objects of other commits.
+        """
         with in_turn(self._path), host_lock(alone=False):
-            trusted = self._folder()
-            if base and self._last_built(self._path) != base:
-                try:
-                    self._bring_tree_to(self._job(base))
-                except BuildError as error:
-                    raise HostError(f"this host has built it before, but {error}") from None
-            elif not self._path.exists():
+            parts: tuple[str, ...] = PARTS
+            if base:
+                self._build_only(self._job(base))
+            elif not (self._path.exists() and self._holds_only(None)):
                 progress.say("no trusted tree to start from: `kbench run` on one would leave it")
-            copy, parts = self._home / self._path.name, ("linux", "index", "busy")
+                parts = ()
             with progress.task("copying the work tree"):
+                copy = self._home / self._path.name
                 tree_copy.restore(self._path, parts, copy, self._home / "stamps")
-            for note in trusted.hidden_headers.notes:
-                (self._home / note.name).unlink(missing_ok=True)
-                with suppress(FileNotFoundError):
-                    shutil.copy(note, self._home)
+
+    def _build_only(self, base: Job) -> None:
+        self._trees.take_nearest(base.tree)
+        trusted = self._folder()
+        if not self._holds_only(base.commit):
+            trusted.forget()
+        if (trusted.state.built, *trusted.state.commits[-1:]) != (base.commit, base.commit):
+            try:
+                trusted.build(base, self._make(base, trusted))
+            except BuildError as error:
+                raise HostError(f"this host has built it before, but {error}") from None
+
+    def _holds_only(self, base: str | None) -> bool:
+        """Whether the work tree has objects only of this repository, and of the base's history."""
+        commits = self._folder().state.commits
+        wanted = "".join(f"{each}\n" for each in (*commits, *([f"^{base}"] if base else [])))
+        done = self._repo.try_git("rev-list", "-1", "--stdin", data=wanted.encode())
+        return bool(commits) and done.returncode == 0 and not (base and done.stdout)

@@ -45,6 +45,8 @@ class CommitError(KernelError):
 class BuildError(CommitError):
     """The kernel or the module did not compile."""
 
+    is_certain = False  # no change to the host could mend it, so it may be remembered
+
 
 class BootError(CommitError):
     """The guest panicked, hung or printed no valid record."""

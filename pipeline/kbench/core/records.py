@@ -64,6 +64,9 @@ class KernelInfo(Struct, frozen=True, kw_only=True):
     config_hash: str  # of the final .config
     requested_config: str  # digest of the config that was asked for; equal ones are comparable
     compiler: str
+    # A digest of the compiler with its flags, the assembler and the linker. A result without one
+    # is from a build cache that could take one commit's kernel for another's.
+    toolchain: str = ""
     headers: str = ""  # "plain" or "precompiled"; format 1 did not record it
     patches: tuple[str, ...] = ()
     forced: tuple[str, ...] = ()  # what kbench changed in a user's config: "IPV6: m -> y"
@@ -146,7 +149,9 @@ class Measurement(Reading, frozen=True, kw_only=True):
             self.meter_version,
             self.variant,
             self.append,
-            self.kernel.compiler + ", precompiled headers" * (self.kernel.headers == "precompiled"),
+            self.kernel.compiler
+            + ", precompiled headers" * (self.kernel.headers == "precompiled")
+            + f", toolchain {self.kernel.toolchain[:8]}" * bool(self.kernel.toolchain),
             self.kernel.requested_config,
             self.workload.digest,
             f"workload {self.workload.version}, {self.workload.scenario.rules} rules",

@@ -3,12 +3,14 @@
 import os
 import shutil
 from collections.abc import Iterator
+from pathlib import Path
 from statistics import median, stdev
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from kbench.build.make import TOOLS
+from kbench.build import access_times
+from kbench.build.toolchain import TOOLS
 from kbench.catalog.judged import time_metric
 from kbench.core import sequential
 from kbench.core.differences import as_judged, least_change
@@ -87,7 +89,7 @@ def _check_lines(each: Check) -> Iterator[str]:
 
 def doctor(settings: Settings, noise_of: str | None = None) -> Diagnosis:
     """With `noise_of`, a revision, also measure the noise."""
-    checks = [_tools(settings), _sandbox(settings)]
+    checks = [_tools(settings), _cache(settings.cache), _sandbox(settings)]
     checks += [_remote_cache(settings.remote_cache)] if settings.remote_cache else []
     if settings.runner == "lava" and not settings.lava_url:
         problem, remedy = lava_run_problem() or ("", "")
@@ -106,6 +108,16 @@ def _tools(settings: Settings) -> Check:
     detail = f"missing: {', '.join(missing)}" if missing else ", ".join(tools)
     remedy = "apt install " + " ".join("binutils" if tool == "ld" else tool for tool in missing)
     return check("tools", not missing, detail, remedy, required=True)
+
+
+def _cache(cache: Path) -> Check:
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        kept = access_times.are_kept(cache)
+    except OSError as error:
+        return check("cache", False, f"{cache}: {error.strerror}", "choose another --cache")
+    detail = "it keeps access times" if kept else "it keeps no access times, so builds are slower"
+    return check("cache", kept, detail, "mount it with relatime, or choose another --cache")
 
 
 def _sandbox(settings: Settings) -> Check:

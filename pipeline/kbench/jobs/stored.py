@@ -47,6 +47,11 @@ def compare_stored(settings: Settings, base: str, head: str) -> Run:
             notes.append(f"{name} is not compared: {why}.")
     if any(each.kernel.untrusted for pair in chosen.values() for each in pair):
         notes.append("A figure is of an untrusted build, which could have forged it.")
+    if not all(new.kernel.toolchain for _, new in chosen.values()):
+        notes.append(
+            "An earlier kbench stored these figures, and it could take one commit's kernel for "
+            "another's. For a verdict, compare the two again without --stored."
+        )
     if settings.accept:
         notes.append("No [[accept]] is applied, since that takes the repository.")
     results = [_judge(settings, store, runs, pair) for pair in chosen.values()]
@@ -152,6 +157,9 @@ def _judge(settings: Settings, store: Store, runs: Sequence[Run], pair: _Pair) -
     if not (old and new):
         raise UsageError(f"a result of {pair[0].scenario} in {store.path} cannot be read")
     result = judge_scenario(settings.rule, judged_metrics(settings), old, new, {})
+    hints = [replace(each, verdict="inconclusive", missable=None) for each in result.metrics]
+    if not new.kernel.toolchain:
+        return replace(result.with_metrics(hints), verdict="inconclusive", breakage=None)
     if new.meter == "model" or not result.metrics:
         return result
     ids = old.id, new.id
@@ -159,5 +167,4 @@ def _judge(settings: Settings, store: Store, runs: Sequence[Run], pair: _Pair) -
         if (each.base_measurement, each.head_measurement) == ids and each.pairs:
             return replace(each, note="as judged when the two were booted in turn")
     # Timings of different days differ by more than their MADs say, whichever way they point.
-    hints = [replace(each, verdict="inconclusive", missable=None) for each in result.metrics]
     return result.with_metrics(hints)

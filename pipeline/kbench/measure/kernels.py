@@ -12,6 +12,7 @@ from kbench.build.untrusted import GuardedBuilder
 from kbench.core.errors import CommitError
 from kbench.core.kernel import Kernel
 from kbench.core.machines import Machine
+from kbench.core.records import KernelInfo
 from kbench.measure.targets import Target
 from kbench.source.edits import at_own_paths
 from kbench.source.repository import Repository
@@ -35,17 +36,25 @@ class Kernels:
         self._machine = machine
         self._logs = logs
         self._trust = trust or Trust(repo, settings)
+        self._earlier_builds = 0
+        self._reads_the_host: dict[Target, bool] = {}
         self._builders: dict[tuple[tuple[str, ...], bool, Path | None], GuardedBuilder] = {}
 
     @property
     def builds(self) -> int:
-        return sum(builder.builds for builder in self._builders.values())
+        return self._earlier_builds + sum(builder.builds for builder in self._builders.values())
 
     def get(self, target: Target) -> Kernel:
         return self._built(target)[0]
 
     def has(self, target: Target) -> bool:
         return self._builder(target).has(target.commit)
+
+    def is_outdated(self, target: Target, info: KernelInfo) -> bool:
+        """Whether a header of the host has changed the target's kernel since it was this one."""
+        if target not in self._reads_the_host:
+            self._reads_the_host[target] = self._builder(target).reads_the_host(target.commit)
+        return self._reads_the_host[target] and self.get(target).info.digest != info.digest
 
     def is_warm(self, target: Target) -> bool:
         return self._builder(target).is_warm
@@ -66,8 +75,6 @@ class Kernels:
     def identity(self, target: Target) -> str:
         """Kernels with the same identity share their readings."""
         kernel = self.get(target)
-        if not kernel.info.untrusted:
-            return kernel.info.digest
         return digest(kernel.info.digest, digest_files(kernel.symbols, kernel.config))
 
     def is_confined(self, target: Target) -> bool:
@@ -84,8 +91,10 @@ class Kernels:
 
     def release(self) -> None:
         """Let the cache evict the kernels used so far. For jobs that go through many."""
-        for builder in self._builders.values():
+        for key, builder in list(self._builders.items()):
             builder.release()
+            if not builder.has_toolchain():  # so that a daemon goes on after an upgrade
+                self._earlier_builds += self._builders.pop(key).builds
 
     def _built(self, target: Target) -> tuple[Kernel, Inputs]:
         try:

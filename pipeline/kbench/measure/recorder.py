@@ -28,7 +28,8 @@ class Recorder:
 
     def stored(self, target: Target, scenario: Scenario) -> Measurement | None:
         """The `model` measurement of an earlier run. A timing is never reused."""
-        return self._store.measurement(self._id(target, scenario)) if self._sampler.exact else None
+        found = self._store.measurement(self._id(target, scenario)) if self._sampler.exact else None
+        return None if found and self._kernels.is_outdated(target, found.kernel) else found
 
     def could_have_made(self, target: Target, measurement: Measurement) -> bool:
         """Whether a stored timing is of this target, with the present build and workload."""

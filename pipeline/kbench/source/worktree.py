@@ -4,10 +4,20 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from kbench.core.errors import CommitError
 from kbench.source.repository import Repository
 from kbench.system import process, progress
+
+
+class Change(NamedTuple):
+    """Of one file. A side that does not exist has empty strings."""
+
+    old_mode: str
+    new_mode: str
+    old_blob: str
+    new_blob: str
 
 
 class WorkTree:
@@ -21,10 +31,14 @@ class WorkTree:
         self._env = {"GIT_INDEX_FILE": str(self._index), "GIT_WORK_TREE": str(self.path)}
 
     @contextmanager
-    def in_use(self) -> Iterator[None]:
-        """Mark the tree as being written, after undoing what an interrupted user wrote."""
+    def in_use(self) -> Iterator[bool]:
+        """Mark the tree as being written, after undoing what an interrupted user wrote.
+
+        Gives whether the tree is as its last user left it.
+        """
         self.path.mkdir(parents=True, exist_ok=True)
-        if self._busy.exists():
+        intact = not self._busy.exists()
+        if not intact:
             self._drop_files_since(self._busy.stat().st_mtime_ns)
             self._index.with_suffix(".lock").unlink(missing_ok=True)
         self._busy.touch()
@@ -34,8 +48,9 @@ class WorkTree:
             progress.say("the work tree is ahead of the clock; building it afresh")
             self._drop_files_since(self._busy.stat().st_mtime_ns)
             self.clean()
+            intact = False
         try:
-            yield
+            yield intact
         except CommitError:
             self._busy.unlink()  # make stopped by itself, and left no half-written file
             raise
@@ -49,25 +64,28 @@ class WorkTree:
                 if path.lstat().st_mtime_ns >= start_ns:
                     path.unlink()
 
-    def differences(self, tree: str) -> dict[str, str]:
-        """The files that a checkout of `tree` would change, each with git's letter for how."""
-        compare = ["diff-index", "-R", "--cached", "-z", "--name-status", "--no-renames", tree]
+    def differences(self, tree: str) -> dict[str, Change]:
+        """The files that a checkout of `tree` would change."""
+        compare = ["diff-index", "-R", "--cached", "-z", "--raw", "--no-renames", tree]
         if self._repo.try_git("ls-files", "--", "Makefile", env=self._env).returncode:
             self._index.unlink(missing_ok=True)  # damaged; without it every file counts as changed
         fields = self._repo.git(*compare, env=self._env).split("\0")[:-1]
-        return dict(zip(fields[1::2], fields[::2], strict=True))
+        return {
+            path: Change(*(word if word.strip("0") else "" for word in row[1:].split()[:4]))
+            for row, path in zip(fields[::2], fields[1::2], strict=True)
+        }
 
-    def check_out(self, tree: str) -> tuple[list[str], list[str]]:
-        """Write the files that differ from `tree`. Return their paths, and those that are new."""
-        changes = self.differences(tree)
+    def check_out(self, tree: str) -> None:
+        """Write the files that differ from `tree`."""
         self._repo.git(*self._checkout_options(), "read-tree", "--reset", "-u", tree, env=self._env)
-        return list(changes), [path for path, status in changes.items() if status == "A"]
 
     def _checkout_options(self) -> list[str]:
         # A copied file has its size and mtime in common with git's index, and nothing else.
         copied = "-c", "core.checkStat=minimal", "-c", "core.trustctime=false"
         return ["-c", "checkout.workers=0", *copied]
 
-    def clean(self) -> None:
+    def clean(self, *, sources_too: bool = False) -> None:
         """Remove all that was built."""
+        if sources_too:
+            self._index.unlink(missing_ok=True)
         self._repo.git("clean", "-ffdxq", env=self._env)

@@ -1,0 +1,151 @@
+"""Kbuild's dependency records, the .cmd files, and the changes that make would not notice."""
+
+import os
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from kbench.build.inputs import Inputs, host_file
+from kbench.source.contents import LINK
+
+_COMMAND = re.compile(rb"^(?:saved)?cmd_.*", re.M)
+_SEARCHED = re.compile(r"\s-(?:I|iquote|isystem|idirafter)\s*(\S+)")
+_HOST_TOOLS = ("scripts", "tools")  # what they take from the host's headers is in no kernel
+_MAKEFILE = re.compile(r"(.*/)?((Makefile|Kbuild)[^/]*|[^/]*\.mk)")
+# Lines of a makefile that are no part of a rule: comments, conditions and assignments.
+_NO_RULE = re.compile(
+    r"\s*(#.*)?| *(ifn?(eq|def)|else|endif)\b.*| *\w+=.*|\s*(export\s+)?[^\s:=]+(\s*[:+?]|\s+)=.*"
+)
+
+
+@dataclass(frozen=True)
+class Record:
+    path: Path
+    command: str  # empty in a record that only a compiler wrote
+    words: frozenset[bytes]  # of the rest: the target's prerequisites, and make's syntax
+
+    def drop_target(self) -> None:
+        """Have make build it again."""
+        if self.path.name.startswith("."):
+            target = self.path.with_name(self.path.name[1:].removesuffix(".cmd"))
+            if target.is_file():
+                target.unlink()
+            self.path.unlink()
+
+
+def records(*folders: Path) -> Iterator[Record]:
+    for folder, _, names in (each for root in folders for each in os.walk(root)):
+        for path in (Path(folder, name) for name in names if name.endswith(".cmd")):
+            if path.is_file():
+                text = path.read_bytes()
+                # A command may name a script that is no prerequisite.
+                if first := _COMMAND.match(text):
+                    command, rest = first[0], text[first.end() :]
+                else:
+                    command, rest = b"".join(_COMMAND.findall(text)), _COMMAND.sub(b"", text)
+                yield Record(path, command.decode(errors="replace"), frozenset(rest.split()))
+
+
+class Dependencies:
+    """The records of a work tree, which know it by the path `recorded`."""
+
+    def __init__(self, tree: Path, recorded: Path) -> None:
+        self._tree = tree
+        self._prefixes = f"{tree}/", f"{recorded}/", f"../{tree.name}/"
+        self._own = f"{tree.parent}/", f"{recorded.parent}/"
+        self._file = cache(self._normal)
+        self._real = cache(lambda path: os.path.realpath(tree / path))
+
+    def _normal(self, word: bytes) -> str:
+        path = posixpath.normpath(word.decode(errors="replace"))
+        for prefix in self._prefixes:
+            path = path.removeprefix(prefix)
+        return path
+
+    def collect(self, module: Path, tracked: Mapping[str, str]) -> tuple[Inputs, bool]:
+        """What the records name, and whether each object's record holds its command too."""
+        words: Counter[bytes] = Counter()
+        of_tools: set[bytes] = set()
+        commands = []
+        tools = tuple(f"{self._tree}/{each}/" for each in _HOST_TOOLS)
+        for record in records(self._tree, module):
+            (of_tools if str(record.path).startswith(tools) else words).update(record.words)
+            if record.path.name.endswith(".o.cmd"):
+                commands.append(bool(record.command))
+        read = Counter(map(self._file, of_tools))
+        for word, count in words.items():
+            read[self._file(word)] += count
+        # make goes by the time of a link's target.
+        for link in [path for path in read if tracked.get(path, "").startswith(LINK)]:
+            read[self._real(link).removeprefix(f"{self._real('.')}/")] += read[link]
+        outside = (
+            host_file(path)
+            for path in sorted(set(map(self._file, words)))
+            if path.startswith("/") and path.endswith(".h") and not path.startswith(self._own)
+        )
+        named = {path: count for path, count in sorted(read.items()) if path in tracked}
+        return Inputs(named, outside=tuple(outside)), bool(commands) and all(commands)
+
+    def drop_outdated(
+        self, added: Collection[str], removed: Collection[str], links: Collection[str]
+    ) -> None:
+        """Drop the targets that read a removed file, a changed link, or a file that is now hidden.
+
+        make sees none of that, since no prerequisite gets newer.
+        """
+        by_name: dict[str, set[str]] = {}
+        for path in added:
+            by_name.setdefault(posixpath.basename(path), set()).add(self._real(path))
+        words: dict[bytes, bool] = {}
+
+        def is_suspect(word: bytes) -> bool:
+            if word not in words:
+                path = self._file(word)
+                words[word] = path in removed or posixpath.basename(path) in by_name
+            return words[word]
+
+        for record in records(self._tree):
+            suspects = list(filter(is_suspect, record.words))
+            if (
+                any(self._file(word) in removed for word in suspects)
+                or any(self._may_be_hidden(record, word, by_name) for word in suspects)
+                or self._may_follow(record, links)
+            ):
+                record.drop_target()
+
+    def _may_be_hidden(self, record: Record, word: bytes, added: dict[str, set[str]]) -> bool:
+        """Whether the #include that found this file could find an added one, in another folder."""
+        path, searched = self._file(word), self._searched(record)
+        spellings = [
+            path.removeprefix(f"{folder}/")
+            for folder in searched
+            if folder == "." or path.startswith(f"{folder}/")
+        ]
+        folders = {*searched, *(posixpath.dirname(self._file(each)) for each in record.words)}
+        places = {self._real(posixpath.join(f, each)) for f in folders for each in spellings}
+        return b"/../" in word or not places.isdisjoint(added[posixpath.basename(path)])
+
+    def _may_follow(self, record: Record, links: Collection[str]) -> bool:
+        """A link may stand for a folder, so it may be any part of a path that was looked for."""
+        if not links:
+            return False
+        paths = (*self._searched(record), *map(self._file, record.words))
+        parts = set("/".join(paths).split("/"))
+        return any(posixpath.basename(link) in parts for link in links)
+
+    def _searched(self, record: Record) -> list[str]:
+        return [self._file(folder.encode()) for folder in _SEARCHED.findall(record.command)]
+
+
+def is_makefile(path: str) -> bool:
+    return bool(_MAKEFILE.fullmatch(path))
+
+
+def rules(makefile: str) -> list[str]:
+    """Kbuild notices a change of variables by the commands that result, but not one of rules."""
+    lines = makefile.replace("\\\n", " ").split("\n")
+    return [line for line in lines if not _NO_RULE.fullmatch(line)]

@@ -1,0 +1,76 @@
+"""One commit, as it is to be built."""
+
+import posixpath
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+from kbench.build.inputs import Inputs
+from kbench.build.patches import Fix, Patches
+from kbench.core.errors import BuildError, HostError
+from kbench.source.contents import LINK, contents
+from kbench.source.repository import Repository
+from kbench.system import progress
+from kbench.system.files import digest
+
+_LANDMARKS = ("Makefile", "net/ipv4/fib_frontend.c")
+_NEVER_INCLUDED = re.compile(r"Makefile|Kbuild|Kconfig|\.gitignore|.*\.(rst|yaml|json|sh|py)")
+_REMEDIES = {"file": "clone it again", "submodule": "run git submodule update --init --recursive"}
+
+
+def is_kernel_tree(repo: Repository, commit: str) -> bool:
+    found = repo.git("ls-tree", "--full-tree", "--name-only", commit, "--", *_LANDMARKS)
+    return len(found.split()) == len(_LANDMARKS)
+
+
+@dataclass(frozen=True)
+class Job:
+    commit: str
+    name: str
+    tree: str  # git's id of the files to build, with submodules and fixes
+    fixes: tuple[Fix, ...]
+    listing: dict[str, str]
+    absent: dict[str, str]  # as in `Contents`
+
+    @classmethod
+    def of(cls, repo: Repository, commit: str, patches: Patches) -> "Job":
+        name = repo.describe(commit).name
+        if not is_kernel_tree(repo, commit):
+            raise BuildError(f"{name} is not a Linux tree")
+        own = contents(repo, commit)
+        patched = patches.apply(repo, own.tree)
+        listing = own.listing if patched.tree == own.tree else repo.listing(patched.tree)
+        return cls(commit, name, patched.tree, patched.fixes, listing, own.absent)
+
+    @cached_property
+    def namespace(self) -> str:
+        """For ccache, which does not notice when a new file hides one that an object included.
+
+        That takes a link, or two files of one name, so only trees that agree in those share any.
+        """
+        names = {path: posixpath.basename(path) for path in self.listing}
+        counts = Counter(names.values())
+        shared = {
+            name for name, n in counts.items() if n > 1 and not _NEVER_INCLUDED.fullmatch(name)
+        }
+        links = (path + entry for path, entry in self.listing.items() if entry.startswith(LINK))
+        return digest("\0".join(path for path, name in names.items() if name in shared), *links)
+
+    def check_absent(self, inputs: Inputs, error: BuildError | None = None) -> None:
+        """A build that looked for what the repository lacks says nothing about the commit."""
+        if not self.absent:
+            return
+        # An object from ccache looks for nothing, so a name on the way to an input counts too.
+        parts = set("/".join(inputs.read).split("/"))
+        needed = [p for p in self.absent if inputs.may_read(p) or posixpath.basename(p) in parts]
+        first, *others = needed or self.absent
+        kind, more = self.absent[first], f" and {len(others)} more" if others else ""
+        lack = f"the repository lacks the {kind} {first}{more} of {self.name}"
+        if needed:
+            cause = f"\n{error}" if error else ""
+            raise HostError(
+                f"{lack}, which the build may read: {_REMEDIES[kind]}{cause}"
+            ) from error
+        if not error:
+            progress.say(f"{lack}; the build does not look for it")

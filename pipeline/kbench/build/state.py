@@ -1,0 +1,67 @@
+"""What kbench knows of the objects in a work tree, and whether make can bring them up to date."""
+
+import posixpath
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from kbench.build.dependencies import is_makefile, rules
+from kbench.build.inputs import Inputs
+from kbench.source.contents import LINK
+from kbench.source.repository import Repository
+from kbench.source.worktree import Change
+from kbench.system.files import write_atomic
+
+RECORD = "record.json"
+
+
+class TreeState(Struct, frozen=True):
+    """All but `built` is of the builds since the tree was last cleaned."""
+
+    basis: str = ""  # the release and kbench's flags; empty if the objects are of no use
+    commits: tuple[str, ...] = ()  # that were checked out, the latest last
+    inputs: Inputs = Inputs()
+    tracks_commands: bool = False  # the records hold them, so make notices other flags
+    configured: bool = False  # .config fits the Makefiles and Kconfig files that are checked out
+    built: str = ""  # the last commit whose whole kernel was built
+
+    @classmethod
+    def load(cls, folder: Path) -> "TreeState":
+        try:
+            return msgspec.json.decode((folder / RECORD).read_bytes(), type=cls)
+        except (FileNotFoundError, msgspec.DecodeError, UnicodeError):
+            return cls()
+
+    def save(self, folder: Path) -> None:
+        write_atomic(folder / RECORD, msgspec.json.encode(self))
+
+    def make_follows(self, repo: Repository, changes: Mapping[str, Change]) -> bool:
+        """Whether make gives what a clean build would, after these changes."""
+        return not self.inputs.host_has_changed and all(
+            self._follows(repo, path, change) for path, change in changes.items()
+        )
+
+    def _follows(self, repo: Repository, path: str, change: Change) -> bool:
+        if posixpath.basename(path) == ".gitattributes":
+            return False
+        if change.old_mode != change.new_mode and not self.tracks_commands:
+            return False
+        if not self.inputs.may_read(path):
+            return True
+        if path in self.inputs.read:
+            return True
+        # Nothing says which targets depend on this file.
+        if LINK in change or not (self.tracks_commands and is_makefile(path)):
+            return False
+        old, new = (_rules(repo, blob) for blob in (change.old_blob, change.new_blob))
+        return old is not None and old == new
+
+
+def _rules(repo: Repository, blob: str) -> list[str] | None:
+    """None if the file is of another repository."""
+    if not blob:
+        return []
+    done = repo.try_git("cat-file", "blob", blob)
+    return None if done.returncode else rules(done.stdout.decode(errors="replace"))

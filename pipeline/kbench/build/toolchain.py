@@ -1,0 +1,91 @@
+"""The programs that turn a tree into a kernel, known by their contents and not by their names."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from kbench.core.errors import HostError, UsageError
+from kbench.system import process
+from kbench.system.files import digest, digest_files
+from kbench.system.sandbox import behind_ccache
+
+TOOLS = ("make", "gcc", "ld", "ccache", "flex", "bison", "bc", "perl", "gzip")
+# Besides the compiler, those whose version may change a kernel. Not all need be there.
+_PROGRAMS = (
+    *("gcc", "as", "ld", "ar", "nm", "objcopy", "objdump", "readelf", "strip"),
+    *("make", "flex", "bison", "bc", "perl", "awk", "gzip", "pahole", "rustc", "bindgen"),
+)
+
+_Version = tuple[Path, int, int, int]  # of a file: its path, inode, size and ctime
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    compiler: str  # its name and version, for reports
+    generators: str  # a digest of the compiler with its flags, the assembler and the linker
+    digest: str  # of those, the other programs, and the libraries of all
+
+
+def identify(cc: str) -> Toolchain:
+    """As it is now."""
+    compiler = _compiler_version(cc)
+    # The commands that the compiler would run show the programs and flags behind a wrapper.
+    plan = _ask(cc, "-c", "-###", "-pipe", "-xc", "/dev/null", "-o", "/dev/null")
+    commands = [line for line in plan.split("\n") if line.startswith(" ")]
+    words = [word for line in commands for word in re.split(r"[\s\"=,]+", line)]
+    named = [word for word in words if word.startswith("/")]
+    generators = _files([behind_ccache(cc), *named, *map(shutil.which, ("as", "ld"))])
+    code = digest(*commands, _ask("as", "--version"), _ask("ld", "--version"), _digest(generators))
+    # The first of a name may be a wrapper around a later one.
+    places = (shutil.which(name, path=each) for name in _PROGRAMS for each in os.get_exec_path())
+    programs = tuple(dict.fromkeys((*generators, *_files(places))))
+    return Toolchain(compiler, code, digest(code, _digest(programs + _files(_libraries(programs)))))
+
+
+def _ask(program: str, *arguments: str) -> str:
+    argv = [os.path.abspath(process.require(program)), *arguments]  # noqa: PTH100 (keeps a link)
+    done = process.run(argv, cwd=Path("/"), env={**os.environ, "LC_ALL": "C"})
+    return (done.stdout + done.stderr).decode(errors="replace")
+
+
+def _compiler_version(cc: str) -> str:
+    done = process.run([cc, "--version"], env={**os.environ, "LC_ALL": "C"})
+    if done.returncode:
+        raise HostError(f"the compiler {cc} does not run: {done.stderr.decode(errors='replace')}")
+    version = done.stdout.decode(errors="replace").partition("\n")[0]
+    if not (version and _is_compiler(cc)):
+        raise UsageError(f"--cc {cc} is not a C compiler that can build Linux")
+    return Path(cc).name + " " + version.partition(" ")[2]
+
+
+@cache
+def _is_compiler(cc: str) -> bool:
+    done = process.run([cc, "-E", "-P", "-xc", "-"], data=b"__GNUC__\n")
+    if done.returncode not in (0, 1, 2):  # a crash is no answer
+        raise HostError(f"the compiler {cc} does not run: {done.stderr.decode(errors='replace')}")
+    return done.stdout.strip().isdigit()
+
+
+def _files(paths: Iterable[str | Path | None]) -> tuple[_Version, ...]:
+    real = dict.fromkeys(Path(path).resolve() for path in paths if path)
+    found = ((path, path.stat()) for path in real if path.is_file())
+    return tuple((path, s.st_ino, s.st_size, s.st_ctime_ns) for path, s in found)
+
+
+@cache
+def _libraries(programs: tuple[_Version, ...]) -> list[str]:
+    listing = process.run(["ldd", *(each[0] for each in programs)]).stdout
+    return re.findall(r"=> (/.*) \(", os.fsdecode(listing))
+
+
+def _digest(files: Iterable[_Version]) -> str:
+    return digest(*map(_content, files))
+
+
+@cache
+def _content(file: _Version) -> str:
+    return digest_files(file[0])
