@@ -7,7 +7,7 @@ import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -31,13 +31,6 @@ GIVE_UP = f"""\
 [ "$CCACHE_STATSLOG" ] && grep -qsxE '{_FAILED}' "$CCACHE_STATSLOG" &&
 	unset CCACHE_REMOTE_STORAGE
 """
-
-
-@cache
-def binutils_version() -> str:
-    """Neither ccache nor a recipe knows it, and between machines it can differ."""
-    versions = (process.run([tool, "--version"]).stdout for tool in ("as", "ld"))
-    return digest(*(text.partition(b"\n")[0].rpartition(b" ")[2] for text in versions))
 
 
 class RemoteCache:
@@ -133,7 +126,7 @@ def _ccache_compiles(env: dict[str, str]) -> bool:
 
 
 def _key(builds: BuildCache, commit: str) -> str:
-    return digest(builds.kind, builds.recipe, commit, binutils_version())
+    return digest(builds.kind, builds.recipe, commit)
 
 
 def _checksum(key: str, data: bytes) -> bytes:
