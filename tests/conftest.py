@@ -21,13 +21,14 @@ CACHE = Path(os.environ.get("KBENCH_CACHE") or platformdirs.user_cache_path("kbe
 
 
 @pytest.fixture(autouse=True)
-def _no_settings_from_the_environment(monkeypatch, request):
+def _no_settings_from_the_environment(monkeypatch, request, tmp_path_factory):
     for name in [name for name in os.environ if name.startswith("KBENCH_")]:
         monkeypatch.delenv(name)
     if request.node.get_closest_marker("kernel"):  # or a proof would depend on this host
         monkeypatch.setenv("KBENCH_SECOND_METER", "none")
         monkeypatch.setenv("KBENCH_CULPRIT_LINES", "off")  # one test spends the boots
     monkeypatch.delenv("RUNNER_ENVIRONMENT", raising=False)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
 
 
 @pytest.fixture(scope="session")

@@ -148,6 +148,7 @@ def test_a_submodule_is_built_at_its_recorded_commit(cli, toy, submodule):
 
 def test_a_submodule_that_the_repository_lacks_accuses_nobody(cli, toy, submodule, tmp_path):
     toy.git("clone", "-q", ".", str(tmp_path / "clone"))
+    assert figure(cli, "unused", "--repo", "clone", "--sandbox", "on") == 100
     assert figure(cli, "unused", "--repo", "clone") == 100
     done = cli("ci", "main", "--base", "v1.0", "--repo", "clone")
     assert done.code == 4 and "lacks the submodule vendor" in done.error

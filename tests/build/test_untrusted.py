@@ -138,6 +138,7 @@ def test_mail_cannot_frame_a_harmless_commit(cli, toy, tmp_path, mode):
 
 
 def test_its_kernel_and_figure_serve_no_trusted_commit_not_even_itself(cli, toy):
+    toy.git("checkout", "-q", "-b", "theirs")
     liar = toy.commit({"hook.sh": f'[ "$HOME" != /tmp ] || {POISON} net/ipv4/fib_frontend.o'})
     as_request = cli("ci", liar, "--base", "v1.0", "--merge-base", "--json").json
     assert as_request["scenarios"][0]["head_ns"] == 900
@@ -145,6 +146,7 @@ def test_its_kernel_and_figure_serve_no_trusted_commit_not_even_itself(cli, toy)
     assert "untrusted build" in str(
         cli("compare", "--stored", "v1.0", liar, "--json").json["notes"]
     )
+    toy.git("branch", "-f", "main", liar)
     for merged in liar, toy.commit({}, "The same tree"):
         assert cli("compare", "v1.0", merged, "--json").json["scenarios"][0]["head_ns"] == 100
 
@@ -271,8 +273,9 @@ def test_an_error_is_the_patchs_own_and_the_sandboxs_is_the_hosts(cli, toy, tmp_
     done = cli("ci", broken, "--base", "v1.0", "--merge-base")
     assert done.code == 4 and "does not build: net/ipv4/other.c:1" in done.error
 
+    toy.git("reset", "-q", "--hard", toy.base)
     (tmp_path / "needed").touch()
-    base = toy.commit({OTHER: "int other;\n", "hook.sh": f"cat {tmp_path}/needed"})
+    base = toy.commit({"hook.sh": f"cat {tmp_path}/needed"})
     done = cli("ci", toy.commit(cost(101)), "--base", base, "--merge-base")
     assert done.code == 4 and "this host fails to build" in done.error
 
@@ -316,12 +319,14 @@ def test_it_finds_no_object_of_a_private_tree(bench, cli, patch, toy, tmp_path, 
 
 
 def test_an_unfinished_run_leaves_no_verdict_for_a_commit_once_it_is_trusted(bench, toy):
+    toy.git("checkout", "-q", "-b", "theirs")
     liar = toy.commit({"hook.sh": f'[ "$HOME" != /tmp ] || {POISON} net/ipv4/fib_frontend.o'})
     commits, verdicts = [liar, toy.commit({}, "Left for the next run")], []
     ours = bench(
         scenarios=tuple(s for s in listing().choose() if s.name == "ipv4-host"), route_count=100
     )
     for trusted in toy.base, commits[-1]:
+        toy.git("branch", "-f", "main", trusted)
         ours.trust.only(trusted)
         verdicts += [judge_each(ours, toy.base, commits, prove=False, time_limit=0)[0].verdict]
     assert verdicts == ["regression", "unchanged"]

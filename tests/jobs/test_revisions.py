@@ -59,6 +59,7 @@ def test_a_longer_name_settles_it(cli, location, namesakes, tmp_path):
     assert expand(repo, ["v1.2", "v1.0..tags/v1.1"]) == ["v1.0", "tags/v1.1", "v1.2"]
     run = cli("ci", "main", "--json").json
     assert (run["base"], run["verdict"]) == (namesakes[0], "regression")
+    assert "tags/v1.1" in run["command"].split()
 
 
 def test_a_tag_of_a_tag_keeps_its_name_and_family(cli, toy, location):

@@ -348,6 +348,7 @@ def test_the_picker_agrees_with_compare_stored(tmp_path, page):
     chance, tags = random.Random(2), [f"v{n}" for n in range(1, 9)]
     own_table = replace(result("v1", 1.0).workload, source="mine.txt", digest="mine")
     kinds = [{}, {"meter_version": "2"}, {"append": "quiet"}, {"workload": own_table}]
+    kinds += [{"kernel": replace(result("v1", 1.0).kernel, toolchain="")}]
     kinds += [{"variant": "small"}, {"meter": "kvm"}, {"meter": "kvm"}]
     results = [
         result(tag, chance.choice([100.0, 103.0, 120.0]), day=chance.random(), **kind)
@@ -367,7 +368,7 @@ def test_the_picker_agrees_with_compare_stored(tmp_path, page):
             continue
         assert found[base + head] == outcome(run.scenarios)
         seen.add((run.meter, run.verdict))
-    assert {("model", "regression"), ("kvm", "regression"), ("kvm", "inconclusive")} <= seen
+    assert {(m, v) for m in ("model", "kvm") for v in ("regression", "inconclusive")} <= seen
 
 
 def test_with_10000_measurements_the_first_page_is_under_2_mb(tmp_path, page):

@@ -1,4 +1,3 @@
-import asyncio
 import os
 import re
 import shutil
@@ -7,9 +6,9 @@ import sys
 from pathlib import Path
 
 import pytest
-import rattler
 import yaml
 
+from tests.support import conda_forge
 from tests.support import github as stand_in
 from tests.support.pushing import commit, git, new_repository
 from tests.support.toy import cost
@@ -21,17 +20,7 @@ ACTIONLINT = "actionlint==1.7.12"
 
 @pytest.fixture(scope="module")
 def actionlint():
-    """From conda-forge, into the virtual environment. Neither Debian 12 nor a wheel has it."""
-    prefix = Path(sys.prefix) / ACTIONLINT.replace("==", "-")
-
-    async def install():
-        host = rattler.VirtualPackage.detect()
-        packages = await rattler.solve(["conda-forge"], [ACTIONLINT], virtual_packages=host)
-        await rattler.install(packages, prefix, show_progress=False)
-
-    if not (prefix / "bin/actionlint").exists():
-        asyncio.run(install())
-    return prefix / "bin/actionlint"
+    return conda_forge.program(ACTIONLINT)
 
 
 def complaints(*argv):

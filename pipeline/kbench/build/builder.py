@@ -16,7 +16,6 @@ from kbench.build.farm import Farm
 from kbench.build.folder import BuildFolder
 from kbench.build.inputs import Inputs
 from kbench.build.job import Job
-from kbench.build.job import is_kernel_tree as is_kernel_tree
 from kbench.build.kept_trees import KeptTrees
 from kbench.build.make import Make, pch_version
 from kbench.build.module import sources
@@ -60,7 +59,7 @@ class Builder:
         self._align = align
         self._request = kconfig.request(settings, variant, arch)
         self._patches = Patches(settings.patch_dir)
-        self._toolchain = toolchain.identify(settings.cc)
+        self._toolchain = toolchain.identify(settings.cc, settings.cache)
         self._requested = digest(arch, kconfig.render(self._request.options), str(align))
         self._pch = pch_version(settings.cc) if settings.headers == "precompiled" else ""
         self._tools = digest(self._toolchain.compiler, self._toolchain.digest, _METHOD)
@@ -228,7 +227,7 @@ class Builder:
 
     def has_toolchain(self) -> bool:
         """False once the host's is no longer the one that it started with."""
-        return toolchain.identify(self._settings.cc) == self._toolchain
+        return toolchain.identify(self._settings.cc, self._settings.cache) == self._toolchain
 
     def _check_toolchain(self) -> None:
         if not self.has_toolchain():

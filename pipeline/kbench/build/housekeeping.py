@@ -36,6 +36,7 @@ _NAMES = {
     "repos": rf"{_ID}(\.git)?",
     "routes": rf"{_ID}\.json",
     "searches": rf"{_ID}\.json",
+    "settings": _ID,
     "sources": rf"{_ID}(\.partial)?",
     "trees": rf"{_ID}(\.\d+|-untrusted)?",
 }

@@ -10,18 +10,17 @@ from kbench.build.inputs import Inputs
 from kbench.build.patches import Fix, Patches
 from kbench.core.errors import BuildError, HostError
 from kbench.source.contents import LINK, contents
-from kbench.source.repository import Repository
+from kbench.source.repository import LANDMARKS, Repository
 from kbench.system import progress
 from kbench.system.files import digest
 
-_LANDMARKS = ("Makefile", "net/ipv4/fib_frontend.c")
 _NEVER_INCLUDED = re.compile(r"Makefile|Kbuild|Kconfig|\.gitignore|.*\.(rst|yaml|json|sh|py)")
 _REMEDIES = {"file": "clone it again", "submodule": "run git submodule update --init --recursive"}
 
 
 def is_kernel_tree(repo: Repository, commit: str) -> bool:
-    found = repo.git("ls-tree", "--full-tree", "--name-only", commit, "--", *_LANDMARKS)
-    return len(found.split()) == len(_LANDMARKS)
+    found = repo.git("ls-tree", "--full-tree", "--name-only", commit, "--", *LANDMARKS)
+    return len(found.split()) == len(LANDMARKS)
 
 
 @dataclass(frozen=True)

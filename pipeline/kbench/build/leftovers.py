@@ -56,6 +56,8 @@ def disarm(folder: Path, image: str) -> None:
 
 def _stays_inside(link: str, depth: int) -> bool:
     """A `..` after a name could climb out through another link, so only leading ones may be."""
-    target = str(Path(link).readlink())
+    status, target = os.lstat(link), str(Path(link).readlink())
+    # Its access time is to say whether the build has followed it.
+    os.utime(link, ns=(status.st_atime_ns, status.st_mtime_ns), follow_symlinks=False)
     plain = posixpath.normpath(target) == target and not posixpath.isabs(target)
     return plain and target.split("/").count("..") <= depth

@@ -4,13 +4,16 @@ import os
 import re
 import shutil
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import msgspec
+
 from kbench.core.errors import HostError, UsageError
 from kbench.system import process
-from kbench.system.files import digest, digest_files
+from kbench.system.files import digest, digest_files, write_atomic
 from kbench.system.sandbox import behind_ccache
 
 TOOLS = ("make", "gcc", "ld", "ccache", "flex", "bison", "bc", "perl", "gzip")
@@ -20,7 +23,7 @@ _PROGRAMS = (
     *("make", "flex", "bison", "bc", "perl", "awk", "gzip", "pahole", "rustc", "bindgen"),
 )
 
-_Version = tuple[Path, int, int, int]  # of a file: its path, inode, size and ctime
+_Version = tuple[str, int, int, int]  # of a file: its path, inode, size and ctime
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,8 @@ class Toolchain:
     digest: str  # of those, the other programs, and the libraries of all
 
 
-def identify(cc: str) -> Toolchain:
-    """As it is now."""
+def identify(cc: str, folder: Path) -> Toolchain:
+    """As it is now. `folder` is the cache."""
     compiler = _compiler_version(cc)
     # The commands that the compiler would run show the programs and flags behind a wrapper.
     plan = _ask(cc, "-c", "-###", "-pipe", "-xc", "/dev/null", "-o", "/dev/null")
@@ -39,11 +42,12 @@ def identify(cc: str) -> Toolchain:
     words = [word for line in commands for word in re.split(r"[\s\"=,]+", line)]
     named = [word for word in words if word.startswith("/")]
     generators = _files([behind_ccache(cc), *named, *map(shutil.which, ("as", "ld"))])
-    code = digest(*commands, _ask("as", "--version"), _ask("ld", "--version"), _digest(generators))
     # The first of a name may be a wrapper around a later one.
     places = (shutil.which(name, path=each) for name in _PROGRAMS for each in os.get_exec_path())
-    programs = tuple(dict.fromkeys((*generators, *_files(places))))
-    return Toolchain(compiler, code, digest(code, _digest(programs + _files(_libraries(programs)))))
+    contents = _contents(tuple(dict.fromkeys((*generators, *_files(places)))), folder)
+    versions = _ask("as", "--version"), _ask("ld", "--version")
+    code = digest(*commands, *versions, *(contents[each] for each in generators))
+    return Toolchain(compiler, code, digest(code, *contents.values()))
 
 
 def _ask(program: str, *arguments: str) -> str:
@@ -73,19 +77,29 @@ def _is_compiler(cc: str) -> bool:
 def _files(paths: Iterable[str | Path | None]) -> tuple[_Version, ...]:
     real = dict.fromkeys(Path(path).resolve() for path in paths if path)
     found = ((path, path.stat()) for path in real if path.is_file())
-    return tuple((path, s.st_ino, s.st_size, s.st_ctime_ns) for path, s in found)
+    return tuple((str(path), s.st_ino, s.st_size, s.st_ctime_ns) for path, s in found)
+
+
+def _contents(programs: tuple[_Version, ...], folder: Path) -> dict[_Version, str]:
+    """A digest of each program and library. They are read again only when one has changed."""
+    loader = repr((os.environ.get("LD_LIBRARY_PATH"), _files(["/etc/ld.so.cache"])))
+    note = folder / "probes" / f"toolchain-{digest(repr(programs), loader)}"
+    with suppress(FileNotFoundError, msgspec.DecodeError):
+        known = msgspec.msgpack.decode(note.read_bytes(), type=dict[_Version, str])
+        if known and tuple(known) == _files(each[0] for each in known):
+            return known
+    files = _files((*(each[0] for each in programs), *_libraries(programs, loader)))
+    contents = {each: _content(each) for each in files}
+    write_atomic(note, msgspec.msgpack.encode(contents))
+    return contents
 
 
 @cache
-def _libraries(programs: tuple[_Version, ...]) -> list[str]:
+def _libraries(programs: tuple[_Version, ...], loader: str) -> list[str]:
     listing = process.run(["ldd", *(each[0] for each in programs)]).stdout
     return re.findall(r"=> (/.*) \(", os.fsdecode(listing))
 
 
-def _digest(files: Iterable[_Version]) -> str:
-    return digest(*map(_content, files))
-
-
 @cache
 def _content(file: _Version) -> str:
-    return digest_files(file[0])
+    return digest_files(Path(file[0]))

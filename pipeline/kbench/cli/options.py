@@ -113,7 +113,7 @@ OPTIONS = (
            "REF", True, repeats=False),
     Option("build_timeout", "bench", POSITIVE, "Deadline of an untrusted build. [3600]", "SECONDS",
            repeats=False),
-    Option("remote_cache", "bench", _TEXT, "Share objects and kernels: file:, http: or redis:.",
+    Option("remote_cache", "bench", _TEXT, "Share objects and kernels: file:, http(s): or redis:.",
            "URL", repeats=False),
     Option("build_with", "bench", click.Choice(["distcc", "icecc"]), "Compile on other machines.",
            repeats=False),

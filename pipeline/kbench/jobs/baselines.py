@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from itertools import islice
 
-from kbench.build.builder import is_kernel_tree
+from kbench.build.job import is_kernel_tree
 from kbench.core.errors import UsageError
 from kbench.core.releases import family
 from kbench.measure.bench import Bench

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from kbench.build.builder import is_kernel_tree
+from kbench.build.job import is_kernel_tree
 from kbench.core.errors import CommitError, HostError
 from kbench.core.runs import Run
 from kbench.jobs.baselines import earlier_kernels

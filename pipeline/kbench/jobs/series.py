@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from kbench.build.builder import is_kernel_tree
+from kbench.build.job import is_kernel_tree
 from kbench.core.errors import CommitError
 from kbench.core.runs import Patch, Run
 from kbench.inputs.mailboxes import BadSeries
@@ -16,7 +16,7 @@ from kbench.jobs.ci import ci, keep_failure
 from kbench.measure.bench import Bench
 from kbench.measure.run_record import new_run, spelling
 from kbench.source import am
-from kbench.source.repository import Repository
+from kbench.source.repository import FULL_ID, Repository
 from kbench.system import progress
 
 _FILE = re.compile(rb"^\+\+\+ (?:b/)?(.*)", re.M)
@@ -80,7 +80,7 @@ def prepare(bench: Bench, series: Series, base: str | None, fallback: str | None
     """Apply to `base`, or else to the series' `base-commit`, or else to `fallback`."""
     repo, wanted, notes = bench.repo, series.base_commit, list(series.notes)
     # To look for an abbreviated id, a mirror would fetch everything.
-    own = (repo.obtain if len(wanted) >= 40 else repo.find)(wanted) if wanted else None
+    own = (repo.obtain if FULL_ID.fullmatch(wanted) else repo.find)(wanted) if wanted else None
     name = base or (own and own[:12]) or fallback
     if not name:
         unknown = f"its base-commit {wanted} is not in {repo.name}"

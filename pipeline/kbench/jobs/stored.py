@@ -158,7 +158,7 @@ def _judge(settings: Settings, store: Store, runs: Sequence[Run], pair: _Pair) -
         raise UsageError(f"a result of {pair[0].scenario} in {store.path} cannot be read")
     result = judge_scenario(settings.rule, judged_metrics(settings), old, new, {})
     hints = [replace(each, verdict="inconclusive", missable=None) for each in result.metrics]
-    if not new.kernel.toolchain:
+    if not new.kernel.toolchain and result.verdict != "unavailable":
         return replace(result.with_metrics(hints), verdict="inconclusive", breakage=None)
     if new.meter == "model" or not result.metrics:
         return result

@@ -62,4 +62,4 @@ def _public(arguments: Sequence[str]) -> list[str]:
 def spelling(bench: Bench, commit: str) -> str:
     """A name for a commit that means the same tomorrow, for the command that repeats a run."""
     label = bench.repo.describe(commit).label
-    return f"tags/{label}" if label.startswith("-") else label or commit[:12]
+    return bench.repo.spell_tag(label) if label else commit[:12]

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from kbench.build import kconfig
-from kbench.build.builder import is_kernel_tree
+from kbench.build.job import is_kernel_tree
 from kbench.core.errors import HostError, UsageError
 from kbench.source.edits import edited_files, snapshot
 from kbench.source.repository import Repository

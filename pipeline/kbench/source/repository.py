@@ -176,6 +176,15 @@ class Repository:
             raise HostError(f"cannot create {path}: {complaint(done)}")
         return cls(path, path / "objects", str(path))
 
+    @classmethod
+    def borrow(cls, origin: Path, path: Path) -> "Repository":
+        """Likewise, but with the refs of a local repository, whose objects it uses in place."""
+        path = path.absolute()
+        done = _git(["clone", "--quiet", "--bare", "--shared", "--template=", "--", origin, path])
+        if done.returncode:
+            raise HostError(f"cannot create {path}: {complaint(done)}")
+        return cls(path, path / "objects", str(path))
+
     def try_git(
         self, *args: str | Path, data: bytes = b"", env: Mapping[str, str] | None = None
     ) -> subprocess.CompletedProcess[bytes]:

@@ -24,13 +24,9 @@ class CommitWriter:
         if not (path / "objects/info/alternates").exists() and any(path.glob("objects/*/*")):
             raise UsageError(f"{path} is not kbench's; move it away, or choose another --cache")
         shutil.rmtree(path, ignore_errors=True)
-        repo = Repository.create(path)
-        (path / "objects/info/alternates").write_text(f"{origin.absolute()}/objects\n")
-        base = Repository(origin, origin / "objects", str(origin)).resolve("base")
-        writer = cls(repo)
-        writer.tag("base", base)
-        repo.git("update-ref", "refs/heads/main", base)
-        return writer
+        repo = Repository.borrow(origin, path)
+        repo.git("update-ref", "refs/heads/main", repo.resolve("base"))
+        return cls(repo)
 
     def tag(self, name: str, commit: str) -> None:
         self.repo.git("update-ref", f"refs/tags/{name}", commit)

@@ -133,6 +133,7 @@ def _rare(result: Result, paired: dict[str, Any] | None) -> dict[str, Any]:
         "warnings": result.warnings,
         "judged": result.workload.scenario.metrics,
         "untrusted": result.kernel.untrusted,
+        "doubtful": not result.kernel.toolchain,
         "paired": paired,
     }
     return {name: value for name, value in fields.items() if value}

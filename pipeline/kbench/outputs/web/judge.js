@@ -69,6 +69,11 @@ function asHint(result) {
   return { metrics, verdict: "inconclusive", note: "the two were not booted in turn" };
 }
 
+function inDoubt(result) {
+  const note = "the kbench that stored these could take one commit's kernel for another's";
+  return { metrics: asHint(result).metrics, verdict: "inconclusive", note };
+}
+
 // A scenario that the head has lost is no pass.
 function verdictOf(results) {
   const verdict = overall(results.map((each) => each.verdict));
@@ -109,6 +114,7 @@ function judgeKernels(store, base, head) {
     .map((each) => {
       const series = store.series[each.series];
       const result = judgeResults(store.metrics, before.get(each.series), each);
+      if (each.doubtful && result.verdict !== "unavailable") return { series, ...inDoubt(result) };
       const stands = series.meter === "model" || !result.metrics.length;
       const untrusted = Boolean(each.untrusted || before.get(each.series).untrusted);
       return { series, untrusted, ...(stands ? result : (each.paired?.[base.commit] ?? asHint(result))) };
