@@ -58,6 +58,7 @@ def test_the_hosts_fault_is_not_the_commits(line, cause):
     [
         ("elf.h:10:10: fatal error: gelf.h: No such file or directory", "libelf-dev"),
         ("/bin/sh: 1: bison: not found", "is missing (bison)"),
+        ("/usr/bin/env: 'bison': No such file or directory", "is missing (bison)"),
     ],
 )
 def test_what_is_said_to_be_missing_is_looked_for(line, cause, tmp_path, monkeypatch):

@@ -11,7 +11,7 @@ from kbench.core.errors import BuildError
 from kbench.measure.bench import Bench
 from kbench.measure.targets import Target
 from kbench.system.settings import Settings
-from tests.support.toy import Toy
+from tests.support.toy import RULES, Toy
 
 MAKEFILE = """\
 VERSION = 6
@@ -35,24 +35,6 @@ modules_prepare:
 modules:
 \techo module > $(M)/kbench.ko
 """
-# One leaves the records to the compiler. The other keeps each command too, as Kbuild does.
-RULES = {
-    "plain": """\
-%.o: %.c
-\t$(CC) $(flags) -MD -MF $(@D)/.$(@F).cmd -c $< -o $@
--include net/ipv4/.*.cmd
-""",
-    "kbuild": """\
-command = $(strip $(CC) $(flags) -Wp,-MD,$@.d -c $< -o $@)
-differs = $(subst $(cmd_$@),,$(command))$(subst $(command),,$(cmd_$@))
-record = deps=$$(echo $$(tr -d '\\\\' < $@.d | cut -d: -f2)); \\
-\tprintf '%s\\n' 'cmd_$@ := $(command)' "$@: $$deps" "$$deps :" > $(@D)/.$(@F).cmd
-%.o: %.c FORCE
-\t$(if $(filter-out FORCE,$?)$(differs),$(command) && { $(record); })
-FORCE:
--include net/ipv4/.*.cmd
-""",
-}
 FRONTEND = """\
 #include "cost.h"
 #include "linked.h"

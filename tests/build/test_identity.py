@@ -3,12 +3,12 @@
 import os
 import shutil
 import subprocess
+from contextlib import contextmanager
 
 import pytest
 
-from kbench.build import access_times
 from kbench.build.dependencies import rules
-from tests.support.toy import FILES, MAKEFILE, Toy, cost
+from tests.support.toy import FILES, KBUILD, MAKEFILE, Toy, cost
 
 FRONTEND, OTHER = "net/ipv4/fib_frontend.c", "net/ipv4/other.c"
 
@@ -41,11 +41,28 @@ def assert_named(cli, toy, change):
     assert [(each["commit"], each["verified"]) for each in culprits] == [(slow, True)]
 
 
-@pytest.mark.parametrize("access_times_kept", [True, False])
-def test_the_target_of_a_linked_header(cli, toy, monkeypatch, access_times_kept):
-    if not access_times_kept:
-        monkeypatch.setattr(access_times, "are_kept", lambda folder: False)
-        monkeypatch.setattr(access_times, "read_and_written", lambda *_: (set(), set()))
+@contextmanager
+def mounted(folder, *arguments):
+    folder.mkdir()
+    if subprocess.run(["mount", *arguments, folder], capture_output=True).returncode:
+        pytest.skip("cannot mount that here")
+    try:
+        yield
+    finally:
+        subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def generating(rule, first="|"):
+    """A tree whose figure is in a header that this rule makes."""
+    makefile = f"{KBUILD}include/made.h: {rule}\n$(objects): {first} include/made.h\n"
+    return {"Makefile": makefile, "include/cost.h": '#include "made.h"\n'}
+
+
+def define(ns):
+    return f'#define COST "{ns}"'
+
+
+def test_the_target_of_a_linked_header(cli, toy):
     (toy.path / "vendor").mkdir()
     toy.git("mv", "include/cost.h", "vendor/cost.h")
     (toy.path / "include/cost.h").symlink_to("../vendor/cost.h")
@@ -112,9 +129,12 @@ def test_a_toolchain_that_changes_during_a_build_leaves_nothing(cli, toy, tmp_pa
     (tmp_path / "bin").mkdir()
     upgrade = slower_assembler(tmp_path / "new")
     monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
-    commit = toy.commit({"hook.sh": f"[ ! -e {upgrade} ] || mv {upgrade} {tmp_path}/bin\n"})
+    step = f"alldefconfig:\n\t[ ! -e {upgrade} ] || mv {upgrade} {tmp_path}/bin\n"
+    commit = toy.commit({"Makefile": MAKEFILE.replace("alldefconfig:\n", step)})
     assert "the toolchain has changed" in cli("run", commit).error
     assert figure(cli, commit) == 130
+    (tmp_path / "bin/as").unlink()
+    assert figure(cli, commit) == 100
 
 
 def test_a_header_of_the_host(cli, toy, tmp_path):
@@ -156,19 +176,80 @@ def test_a_submodule_that_the_repository_lacks_accuses_nobody(cli, toy, submodul
     assert figure(cli, "main") == 130
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="mounting a small disk needs root")
 def test_a_commit_that_is_too_large_for_the_disk_is_not_at_fault(cli, toy, tmp_path):
-    (disk := tmp_path / "cache").mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2500k", "none", disk]).returncode:
-        pytest.skip("cannot mount a tmpfs here")
-    try:
+    with mounted(tmp_path / "cache", "-t", "tmpfs", "-o", "size=2500k", "none"):
         head = toy.commit({OTHER: "char big[3000000] = {1};\n"})
         done = cli("ci", head)
         assert done.code == 4 and "No space left" in done.err and "verified" not in done.out
-        subprocess.run(["mount", "-o", "remount,size=64m", disk], check=True)
+        subprocess.run(["mount", "-o", "remount,size=64m", tmp_path / "cache"], check=True)
         assert cli("ci", head).code == 0
-    finally:
-        subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+@pytest.mark.parametrize("kind", ["noatime", "btrfs"])
+def test_a_file_that_is_read_without_a_trace(cli, toy, tmp_path, kind):
+    """On btrfs, cat shares the file's blocks."""
+    arguments = "-t", "tmpfs", "-o", "noatime", "none"
+    if kind == "btrfs":
+        arguments = "-o", "loop", tmp_path / "disk"
+        subprocess.run("truncate -s 300M disk; mkfs.btrfs -q disk", shell=True, cwd=tmp_path)
+    with mounted(tmp_path / "cache", *arguments):
+        toy.commit(generating("shipped\n\tcat $< >$@"))
+        for ns in 100, 130:
+            assert figure(cli, toy.commit({"shipped": define(ns) + "\n" * 9000})) == ns
+
+
+def test_an_empty_file_is_filled_and_emptied(cli, toy):
+    toy.commit({"hook.sh": "[ ! -s extra ] || sed -i s/=100/=130/ net/ipv4/fib_frontend.o\n"})
+    assert figure(cli, toy.commit({"extra": "x"})) == 130
+    assert [figure(cli, toy.commit({"extra": text})) for text in ("", "y")] == [100, 130]
+
+
+def test_a_target_that_a_failed_rule_began_is_not_taken_for_finished(cli, toy):
+    files = generating("made.sh\n\tsh made.sh >$@")
+    assert cli("run", toy.commit(files | {"made.sh": f"echo '{define(100)}'; false\n"})).code == 4
+
+
+def test_a_tool_of_the_host_on_which_its_output_does_not_depend(cli, toy):
+    tool = "scripts/tool: scripts/tool.c\n\t$(HOSTCC) -MMD -MF scripts/.tool.cmd $< -o $@"
+    toy.commit(generating(f"| scripts/tool\n\tscripts/tool >$@\n{tool}"))
+    for ns in 100, 130:
+        text = define(ns).replace('"', '\\"')
+        source = f'int puts(const char *);\nint main(void) {{ puts("{text}"); }}\n'
+        assert figure(cli, toy.commit({"scripts/tool.c": source})) == ns
+
+
+def test_a_generated_header_is_hidden_or_no_longer_made(cli, toy):
+    makefile = KBUILD.replace("-Iinclude", "-Ifirst -Imade -Iinclude") + (
+        f"include lists.mk\nmade/%.h:\n\tmkdir -p made; echo '{define(110)}' >$@\n"
+        "$(objects): | $(generic-y)\n"
+    )
+    assert (
+        figure(cli, toy.commit({"Makefile": makefile, "lists.mk": "generic-y = made/cost.h"}))
+        == 110
+    )
+    assert figure(cli, toy.commit({"lists.mk": "generic-y ="})) == 100
+    toy.git("rm", "-q", "include/cost.h")
+    assert figure(cli, toy.commit({"lists.mk": "generic-y = made/cost.h"})) == 110
+    assert figure(cli, toy.commit({"first/cost.h": define(130)})) == 130
+
+
+@pytest.mark.parametrize("sandbox", ["auto", "off"])
+def test_a_header_that_is_embedded_too_in_a_pull_request(cli, toy, sandbox):
+    source = '__asm__(".data\\n.incbin \\"include/both.h\\"");\n'
+    files = {FRONTEND: source, OTHER: '#include "both.h"\n', "include/both.h": "/* cost=100; */"}
+    toy.commit(files | {"Makefile": KBUILD})
+    toy.git("checkout", "-qb", "topic")
+    toy.commit({"include/both.h": "/* cost=130; */"})
+    done = cli("ci", "topic", "--base", "main", "--merge-base", "--sandbox", sandbox, "--json")
+    assert done.json["scenarios"][0]["delta_ns"] == 30
+
+
+def test_an_error_that_a_newer_header_of_the_host_mends(cli, toy, tmp_path):
+    (header := tmp_path / "host.h").write_text("\n")
+    commit = toy.commit({OTHER: f'#include "{header}"\nint other = NEW;\n'})
+    assert "undeclared" in cli("run", commit).error
+    header.write_text("#define NEW 1\n")
+    assert figure(cli, commit) == 100
 
 
 def test_an_edit_to_documentation_runs_no_make(cli, toy, tmp_path, meters):

@@ -21,7 +21,7 @@ from kbench.system import sandbox
 from kbench.system.settings import Settings
 from tests.support.mails import diff, mail
 from tests.support.tiny_guests import processes_naming
-from tests.support.toy import MAKEFILE, Toy, cost
+from tests.support.toy import KBUILD, MAKEFILE, Toy, cost
 from tests.support.waiting import wait_until
 
 OTHER = "net/ipv4/other.c"
@@ -316,6 +316,22 @@ def test_it_finds_no_object_of_a_private_tree(bench, cli, patch, toy, tmp_path, 
     assert bench().kernels.get(target).module.read_text() == "module\n"
     control = bench(sandbox="off").kernels.get(patch(at_the_end(search)))
     assert "kbench-ccache" in control.module.read_text()
+
+
+def test_a_base_that_does_not_build_brings_no_private_object_along(cli, toy, tmp_path):
+    objects = "objects = net/ipv4/fib_frontend.o net/ipv4/other.o"
+    public = toy.commit({"Makefile": KBUILD})
+    toy.git("checkout", "-qb", "private")
+    private = toy.commit({"Makefile": KBUILD.replace(objects, f"{objects} drivers/unused.o")})
+    assert cli("run", private).code == 0
+    toy.git("checkout", "-qb", "broken", public)
+    toy.commit({OTHER: "not C\n"})
+    toy.git("checkout", "-qb", "mended")
+    toy.commit({OTHER: "int mended;\n"})
+    cli("ci", "mended", "--base", "broken", "--merge-base")
+    assert cli("run", "mended").code == 0
+    (copy,) = tmp_path.glob("cache/trees/*-untrusted")
+    assert list(copy.rglob("other.o")) and not list(copy.rglob("unused.o"))
 
 
 def test_an_unfinished_run_leaves_no_verdict_for_a_commit_once_it_is_trusted(bench, toy):

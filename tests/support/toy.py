@@ -30,6 +30,25 @@ modules:
 \t$(CC) -Iinclude -MD -MF $(@D)/.$(@F).cmd -c $< -o $@
 -include net/ipv4/.*.cmd
 """
+# One leaves the records to the compiler. The other keeps each command too, as Kbuild does.
+RULES = {
+    "plain": """\
+%.o: %.c
+\t$(CC) $(flags) -MD -MF $(@D)/.$(@F).cmd -c $< -o $@
+-include net/ipv4/.*.cmd
+""",
+    "kbuild": """\
+command = $(strip $(CC) $(flags) -Wp,-MD,$@.d -c $< -o $@)
+differs = $(subst $(cmd_$@),,$(command))$(subst $(command),,$(cmd_$@))
+record = deps=$$(echo $$(tr -d '\\\\' < $@.d | cut -d: -f2)); \\
+\tprintf '%s\\n' 'cmd_$@ := $(command)' "$@: $$deps" "$$deps :" > $(@D)/.$(@F).cmd
+%.o: %.c FORCE
+\t$(if $(filter-out FORCE,$?)$(differs),$(command) && { $(record); })
+FORCE:
+-include net/ipv4/.*.cmd
+""",
+}
+KBUILD = MAKEFILE.partition("%.o:")[0] + "flags = -Iinclude\n" + RULES["kbuild"]
 FILES = {
     "Makefile": MAKEFILE,
     "Kconfig": "config IPV6_SUBTREES\n\tbool\nconfig PREEMPT\n\tbool\n",

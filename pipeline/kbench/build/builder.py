@@ -22,8 +22,9 @@ from kbench.build.module import sources
 from kbench.build.patches import Patches
 from kbench.build.remote_cache import RemoteCache
 from kbench.build.state import TreeState
-from kbench.core.errors import BuildError, HostError
+from kbench.core.errors import BuildError
 from kbench.core.kernel import Kernel
+from kbench.core.machines import UML
 from kbench.core.records import KernelInfo
 from kbench.source.repository import Repository
 from kbench.system import process, progress
@@ -190,10 +191,17 @@ class Builder:
                     both = build_or_blame(build, lambda: self._build_sound_commit(folder))
             except BuildError as error:
                 # With the module, since an edit to that may mend it.
-                self._modules.add_failure(self._key(commit), error)
+                self._remember(self._modules, job, error, folder)
                 raise
             housekeeping.trim(self._settings.cache, self._settings.cache_limit_gb)
             return both
+
+    def _remember(
+        self, cache: BuildCache, job: Job, error: BuildError, folder: BuildFolder
+    ) -> None:
+        # User-Mode Linux includes the host's headers, and an object that failed has no record.
+        error.is_certain &= self._arch != UML.arch
+        cache.add_failure(self._key(job.commit), error, folder.state.inputs)
 
     def _build_sound_commit(self, folder: BuildFolder) -> bool:
         """Go back to one that has been built, really compiling all that differs."""
@@ -221,17 +229,13 @@ class Builder:
             pch=self._pch,
             ccache_namespace=digest(self._tools, job.namespace),
             keep_objects=not job.absent,  # a later hit would not show that it looked for those
-            check=self._check_toolchain,
+            has_toolchain=self.has_toolchain,
             helpers=[each.for_make for each in (self._remote, self._farm) if each],
         )
 
     def has_toolchain(self) -> bool:
         """False once the host's is no longer the one that it started with."""
         return toolchain.identify(self._settings.cc, self._settings.cache) == self._toolchain
-
-    def _check_toolchain(self) -> None:
-        if not self.has_toolchain():
-            raise HostError("the toolchain has changed while kbench ran: repeat the command")
 
     def _build(self, job: Job, folder: BuildFolder) -> tuple[Built, Built]:
         start, make = time.monotonic(), self._make(job, folder)

@@ -4,7 +4,7 @@ import os
 import shutil
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -34,6 +34,12 @@ class Entry(Struct, frozen=True):
     files_digest: str
 
 
+class _Failure(Struct, frozen=True):
+    message: str
+    log: bytes
+    inputs: Inputs
+
+
 class BuildCache:
     """The kernels, or the modules, of one recipe.
 
@@ -57,15 +63,14 @@ class BuildCache:
         self._held: dict[Path, ExitStack] = {}
 
     def by_commit(self, commit: str) -> tuple[Kernel, Inputs] | None:
-        failure = self._commits / f"{commit}.failed"
-        try:
-            if 0 <= time.time() - failure.stat().st_mtime < _FAILURE_LIFE_S:
-                log = failure.with_suffix(".log").read_bytes()
-                error = BuildError(failure.read_text(errors="replace"), log=log)
+        path = self._commits / f"{commit}.failed"
+        with suppress(FileNotFoundError, msgspec.DecodeError):
+            failure = msgspec.msgpack.decode(path.read_bytes(), type=_Failure)
+            is_recent = 0 <= time.time() - path.stat().st_mtime < _FAILURE_LIFE_S
+            if is_recent and not failure.inputs.host_has_changed:
+                error = BuildError(failure.message, log=failure.log)
                 error.is_certain = True
                 raise error
-        except FileNotFoundError:
-            pass
         folder = self._linked(commit)
         found = self._take(folder, commit) if folder else None
         return None if found and found[1].host_has_changed else found
@@ -130,12 +135,11 @@ class BuildCache:
         self._link(commit, folder)
         return Kernel(entry.info, folder), entry.inputs
 
-    def add_failure(self, commit: str, error: BuildError) -> None:
-        """Remember it only if no change to the host could mend it."""
-        if not error.is_certain:
-            return
-        write_atomic(self._commits / f"{commit}.log", error.log)
-        write_atomic(self._commits / f"{commit}.failed", str(error))
+    def add_failure(self, commit: str, error: BuildError, inputs: Inputs) -> None:
+        """Remember it only if it is certainly the commit's."""
+        if error.is_certain:
+            failure = _Failure(str(error), error.log, Inputs(outside=inputs.outside))
+            write_atomic(self._commits / f"{commit}.failed", msgspec.msgpack.encode(failure))
 
     def close(self) -> None:
         while self._held:

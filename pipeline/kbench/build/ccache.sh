@@ -23,7 +23,8 @@ words=$(xargs -r -a "$list" grep -sohE --exclude='/usr/*' \
 	'\.incbin|\.include[[:blank:]]*\\?"|__has_include' -- 2>/dev/null)
 [ "$words" ] || exit 0
 [ -z "$cached" ] || "$@" || exit
-stamps=${0%/bin/*}/stamps
+# The record may be copied with the tree, so the path is a relative one.
+stamps=$(realpath -m --relative-to=. "${0%/bin/*}/stamps")
 case $words in
 *__has_include*) sed -i "\$s|\$| $stamps/contents $stamps/names|" "$list" ;;
 *) sed -i "\$s|\$| $stamps/contents|" "$list" ;;

@@ -20,6 +20,8 @@ _MAKEFILE = re.compile(r"(.*/)?((Makefile|Kbuild)[^/]*|[^/]*\.mk)")
 _NO_RULE = re.compile(
     r"\s*(#.*)?| *(ifn?(eq|def)|else|endif)\b.*| *\w+=.*|\s*(export\s+)?[^\s:=]+(\s*[:+?]|\s+)=.*"
 )
+# Old trees leave a generated header behind when it is taken off one of these lists.
+_GENERATED = re.compile(r"\s*(generic|generated|mandatory)-y")
 
 
 @dataclass(frozen=True)
@@ -148,4 +150,4 @@ def is_makefile(path: str) -> bool:
 def rules(makefile: str) -> list[str]:
     """Kbuild notices a change of variables by the commands that result, but not one of rules."""
     lines = makefile.replace("\\\n", " ").split("\n")
-    return [line for line in lines if not _NO_RULE.fullmatch(line)]
+    return [line for line in lines if _GENERATED.match(line) or not _NO_RULE.fullmatch(line)]

@@ -19,7 +19,7 @@ _LIBRARIES = {
     r"openssl/\w+\.h: No such file": ("libssl-dev", "openssl/bio.h"),
 }
 _NO_PROGRAM = re.compile(
-    rf"^(?:\S*sh: (?:line )?\d+|make\S*): ({_PROGRAMS}): .*(not found|No such)"
+    rf"^(?:\S*sh: (?:line )?\d+|make\S*|\S*env): '?({_PROGRAMS})'?: .*(not found|No such)"
 )
 # Words that a host's faults leave in a log.
 _HOST = {

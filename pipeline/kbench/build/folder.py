@@ -16,7 +16,7 @@ from kbench.build.job import Job
 from kbench.build.make import Make
 from kbench.build.state import RECORD, TreeState
 from kbench.core.breakage import MODULE_OF
-from kbench.core.errors import BuildError
+from kbench.core.errors import BuildError, HostError
 from kbench.source.contents import LINK
 from kbench.source.repository import Repository
 from kbench.source.worktree import Change, WorkTree
@@ -146,7 +146,10 @@ class BuildFolder:
         return self._record(job, make, state)
 
     def _record(self, job: Job, make: Make, state: TreeState) -> TreeState:
-        make.check()
+        if not make.has_toolchain():
+            self.forget()
+            make.drop_cached_objects()
+            raise HostError("the toolchain has changed while kbench ran: repeat the command")
         read, written = access_times.read_and_written(self.tree.path, self.path / "stamps/start")
         if not access_times.are_kept(self.path):
             read = set(job.listing)

@@ -5,12 +5,15 @@ to a file that it never opened is shown not to matter. A file that is added or r
 that the build looks for, and only make can tell.
 """
 
+import hashlib
 import os
 from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
 from kbench.system.files import digest
+
+_EMPTY_BLOBS = tuple(hashlib.new(name, b"blob 0\0").hexdigest() for name in ("sha1", "sha256"))
 
 HostFile = tuple[str, int, int]  # its path, size and time
 
@@ -58,6 +61,11 @@ class Inputs(Struct, frozen=True):
         )
 
 
+def is_empty(entry: str) -> bool:
+    """For a blob's id, or an entry of a listing."""
+    return entry.endswith(_EMPTY_BLOBS)
+
+
 def names(listing: Mapping[str, str]) -> str:
-    """A digest of all that can be learnt of a tree without opening a file."""
-    return digest("\0".join(path + entry.partition(" ")[0] for path, entry in listing.items()))
+    """A digest of what a build may learn of a tree without opening a file."""
+    return digest("\0".join(f"{path} {e[:6]} {is_empty(e)}" for path, e in listing.items()))

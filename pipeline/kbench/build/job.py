@@ -46,12 +46,14 @@ class Job:
     def namespace(self) -> str:
         """For ccache, which does not notice when a new file hides one that an object included.
 
-        That takes a link, or two files of one name, so only trees that agree in those share any.
+        That takes a link, two files of one name, or a header with the name of a generated one. Only
+        trees that agree in all those share objects.
         """
         names = {path: posixpath.basename(path) for path in self.listing}
-        counts = Counter(names.values())
         shared = {
-            name for name, n in counts.items() if n > 1 and not _NEVER_INCLUDED.fullmatch(name)
+            name
+            for name, count in Counter(names.values()).items()
+            if name.endswith(".h") or (count > 1 and not _NEVER_INCLUDED.fullmatch(name))
         }
         links = (path + entry for path, entry in self.listing.items() if entry.startswith(LINK))
         return digest("\0".join(path for path, name in names.items() if name in shared), *links)

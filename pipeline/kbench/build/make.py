@@ -22,6 +22,14 @@ _CCACHE = Path(__file__).with_name("ccache.sh")
 _PCH = Path(__file__).with_name("pch.sh")
 _PCH_TOOLS = ("bash", "awk", "flock", "md5sum")
 
+# On btrfs and XFS, cat and cp share a file's blocks without reading it, and set no access time.
+_READ_FIRST = """\
+#!/bin/sh
+for file in "$@" /dev/stdin; do
+	[ ! -f "$file" ] || head -c 1 -- "$file" >/dev/null 2>&1
+done
+"""
+
 # A tree's Makefiles run as the user, so they get none of the user's secrets or make flags.
 _KEPT = ("PATH", "HOME", "TMPDIR", "LD_LIBRARY_PATH")
 _REPRODUCIBLE = {
@@ -68,7 +76,7 @@ class Make:
     ccache_namespace: str = ""
     recompile: bool = False  # take nothing from ccache
     keep_objects: bool = True  # add them to ccache
-    check: Callable[[], None] = lambda: None  # raises if what was just built is not to be kept
+    has_toolchain: Callable[[], bool] = lambda: True  # still the one of the namespace
     # Each gives further variables for one make, and may keep files in the build folder.
     helpers: Sequence[Callable[[Path], AbstractContextManager[dict[str, str]]]] = ()
 
@@ -91,7 +99,14 @@ class Make:
         return repr((self._variables(), self.pch))
 
     def __call__(self, what: str, *arguments: str) -> None:
-        argv = ["make", f"-j{self.jobs}", *self._variables(), *arguments]
+        # Old trees leave a half-written target behind, which the next make takes for finished.
+        argv = [
+            "make",
+            f"-j{self.jobs}",
+            "--eval=.DELETE_ON_ERROR:",
+            *self._variables(),
+            *arguments,
+        ]
         with self.log.open("wb") as log, self._precompiling() as prefix, ExitStack() as stack:
             # Otherwise the words "No space left" are the first for which there is none.
             process.run(["fallocate", "--keep-size", "--length=256K", self.log])
@@ -107,6 +122,10 @@ class Make:
             text = self._log_bytes().decode(errors="replace")
             text = text.replace(f"{self.tree}/", "").replace(f"{self.tree.parent}/", "")
             raise explain(text, what, self.tree)
+
+    def drop_cached_objects(self) -> None:
+        evict = "--evict-namespace", self.pch + self.ccache_namespace
+        process.run(["ccache", *evict], env={**os.environ, "CCACHE_DIR": str(self.ccache)})
 
     def steps_done(self) -> str:
         steps = self._log_bytes().count(b"\n  CC ") if self.log.exists() else 0
@@ -180,4 +199,7 @@ class Make:
         write_program(gzip.with_name("ccache"), start + _CCACHE.read_text())
         # Every kernel compresses its image with `gzip -9`; the last level given wins.
         write_program(gzip, f'#!/bin/sh\nexec {shlex.quote(process.require("gzip"))} "$@" -1\n')
+        for name in "cat", "cp":
+            real = shlex.quote(process.require(name))
+            write_program(gzip.with_name(name), f'{_READ_FIRST}exec {real} "$@"\n')
         return gzip.parent

@@ -1,6 +1,7 @@
 """What kbench knows of the objects in a work tree, and whether make can bring them up to date."""
 
 import posixpath
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -8,13 +9,15 @@ import msgspec
 from msgspec import Struct
 
 from kbench.build.dependencies import is_makefile, rules
-from kbench.build.inputs import Inputs
+from kbench.build.inputs import Inputs, is_empty
 from kbench.source.contents import LINK
 from kbench.source.repository import Repository
 from kbench.source.worktree import Change
 from kbench.system.files import write_atomic
 
 RECORD = "record.json"
+# Not all that a tool of the host generates is declared to depend on it.
+_TOOL_SOURCE = re.compile(r"(^|/)(scripts|tools)/.*\.[chS]$")
 
 
 class TreeState(Struct, frozen=True):
@@ -46,10 +49,14 @@ class TreeState(Struct, frozen=True):
     def _follows(self, repo: Repository, path: str, change: Change) -> bool:
         if posixpath.basename(path) == ".gitattributes":
             return False
+        if all(change) and is_empty(change.old_blob) != is_empty(change.new_blob):
+            return False  # a program need not read a file to see that
         if change.old_mode != change.new_mode and not self.tracks_commands:
             return False
         if not self.inputs.may_read(path):
             return True
+        if _TOOL_SOURCE.search(path):
+            return False
         if path in self.inputs.read:
             return True
         # Nothing says which targets depend on this file.

@@ -81,6 +81,9 @@ class GuardedBuilder(Builder):
         """Holds the copy of the build folder, and what kbench knows of it."""
         return self._path.with_name(f"{self._path.name}-untrusted")
 
+    def _copy(self) -> CopiedFolder:
+        return CopiedFolder(self._repo, self._home / self._path.name, self._request, self._sources)
+
     def _make(self, job: Job, folder: BuildFolder) -> Make:
         if not (isinstance(folder, CopiedFolder) or self._trust.trusts(job.commit)):
             raise UsageError(f"{job.name} is untrusted, so none of it is compiled in the work tree")
@@ -137,7 +140,7 @@ class GuardedBuilder(Builder):
             try:
                 found = self._build_apart(job, base)
             except BuildError as error:
-                self._apart.add_failure(key, error)
+                self._remember(self._apart, job, error, self._copy())
                 raise
             housekeeping.trim(self._settings.cache, self._settings.cache_limit_gb)
             return found, found
@@ -150,10 +153,8 @@ class GuardedBuilder(Builder):
         goes_on = base and self._may_go_on(note, base, job.commit)
         note.unlink(missing_ok=True)
         if not goes_on:
-            self._restore(base)
-        folder = CopiedFolder(
-            self._repo, self._home / self._path.name, self._request, self._sources
-        )
+            self._restore(job, base)
+        folder = self._copy()
         start = time.monotonic()
 
         def build() -> tuple[Path, Inputs]:
@@ -166,7 +167,7 @@ class GuardedBuilder(Builder):
         def build_sound_commit() -> bool:
             if base:
                 progress.say("building its base likewise, to see whether this host can")
-                self._restore(base)
+                self._restore(job, base)
                 self._compile(self._job(base), folder, recompile=True)
             return bool(base)
 
@@ -219,7 +220,7 @@ class GuardedBuilder(Builder):
             self._repo.changed_paths(done.last, commit)
         )
 
-    def _restore(self, base: str | None) -> None:
+    def _restore(self, job: Job, base: str | None) -> None:
         """Bring the trusted work tree to the base, and make the copy equal to it.
 
         A build can read all that is in the copy, so that holds no objects of other commits.
@@ -228,12 +229,11 @@ class GuardedBuilder(Builder):
             parts: tuple[str, ...] = PARTS
             if base:
                 self._build_only(self._job(base))
-            elif not (self._path.exists() and self._holds_only(None)):
+            elif not (self._path.exists() and self._holds_only(self._trust.start_of(job.commit))):
                 progress.say("no trusted tree to start from: `kbench run` on one would leave it")
                 parts = ()
             with progress.task("copying the work tree"):
-                copy = self._home / self._path.name
-                tree_copy.restore(self._path, parts, copy, self._home / "stamps")
+                tree_copy.restore(self._path, parts, self._copy().path, self._home / "stamps")
 
     def _build_only(self, base: Job) -> None:
         self._trees.take_nearest(base.tree)
