@@ -133,8 +133,9 @@ def test_mail_cannot_frame_a_harmless_commit(cli, toy, tmp_path, mode):
     harmless = toy.commit({OTHER: "int other = 2;\n"})
     after = cli("compare", "v1.0", harmless, "--json").json
     fresh = cli("compare", "v1.0", harmless, "--json", "--cache=new", "--results=new-results").json
-    assert after["verdict"] == ("regression" if mode == "off" else "unchanged")
-    assert (after["scenarios"][0]["head_ns"] == fresh["scenarios"][0]["head_ns"]) == (mode != "off")
+    assert mode == "off" or after["verdict"] == "unchanged"
+    assert fresh["scenarios"][0]["head_ns"] == 100
+    assert after["scenarios"][0]["head_ns"] == (900 if mode == "off" else 100)
 
 
 def test_its_kernel_and_figure_serve_no_trusted_commit_not_even_itself(cli, toy):

@@ -8,6 +8,7 @@ from kbench.core.errors import HostError, UsageError
 from kbench.jobs import publish
 from kbench.store.results import Store
 from kbench.store.watch_state import WatchState
+from tests.support import conda_forge
 from tests.support.full_disk import small_disk
 from tests.support.json_server import serve_json
 from tests.support.pushing import commit, git, new_repository
@@ -116,11 +117,11 @@ def test_a_pull_repairs_damaged_files_and_replaces_no_sound_one(tmp_path, remote
 @pytest.mark.parametrize("has_branch", [False, True])
 @pytest.mark.parametrize(("ours", "theirs"), [("sha1", "sha256"), ("sha256", "sha1")])
 def test_any_format_of_repository_will_do(tmp_path, monkeypatch, ours, theirs, has_branch, refs):
+    conda_forge.use_new_git(tmp_path, monkeypatch)
     monkeypatch.setenv("GIT_DEFAULT_HASH", ours)
     monkeypatch.setenv("GIT_DEFAULT_REF_FORMAT", refs)
     remote = new_repository(tmp_path / "remote", f"--object-format={theirs}")
-    if refs == "reftable" and not (remote / ".git/reftable").exists():
-        pytest.skip("this git has no reftable")
+    assert (remote / ".git/reftable").exists() == (refs == "reftable")
     if has_branch:
         commit(remote, "Start")
     store = Store(tmp_path / "store")

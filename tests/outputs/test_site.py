@@ -348,7 +348,6 @@ def test_the_picker_agrees_with_compare_stored(tmp_path, page):
     chance, tags = random.Random(2), [f"v{n}" for n in range(1, 9)]
     own_table = replace(result("v1", 1.0).workload, source="mine.txt", digest="mine")
     kinds = [{}, {"meter_version": "2"}, {"append": "quiet"}, {"workload": own_table}]
-    kinds += [{"kernel": replace(result("v1", 1.0).kernel, toolchain="")}]
     kinds += [{"variant": "small"}, {"meter": "kvm"}, {"meter": "kvm"}]
     results = [
         result(tag, chance.choice([100.0, 103.0, 120.0]), day=chance.random(), **kind)
@@ -356,6 +355,8 @@ def test_the_picker_agrees_with_compare_stored(tmp_path, page):
         for kind in (kinds if tag < "v6" else kinds[-2:])
         if chance.random() < 0.7
     ]
+    earlier = replace(results[0].kernel, toolchain="")
+    results += [result(tag, ns, kernel=earlier) for tag, ns in (("v0.1", 100.0), ("v0.2", 120.0))]
     timed = [each for each in results if each.meter == "kvm"]
     runs = [comparison(*pair) for pair in permutations(timed, 2) if chance.random() < 0.4]
     runs = [replace(run, scenarios=(replace(run.scenarios[0], pairs=5),)) for run in runs]

@@ -1,7 +1,5 @@
 """Reftable and SHA-256, which git 3.0 makes the defaults."""
 
-import os
-
 import pytest
 
 from kbench.source.repository import Repository
@@ -16,9 +14,7 @@ CONFIG = "[init]\ndefaultRefFormat = reftable\ndefaultObjectFormat = sha256\n"
 @pytest.fixture(params=["the repository", "the variables", "the config"])
 def toy(request, tmp_path, monkeypatch):
     """Either the repository has the new formats, or the user's defaults ask for them."""
-    (tmp_path / "bin").mkdir()
-    (tmp_path / "bin/git").symlink_to(conda_forge.program(conda_forge.NEW_GIT))
-    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
+    conda_forge.use_new_git(tmp_path, monkeypatch)
     with monkeypatch.context() as making:
         for name, value in VARIABLES.items() if request.param == "the repository" else ():
             making.setenv(name, value)

@@ -26,3 +26,10 @@ def program(spec):
             asyncio.run(install())
             done.touch()
     return prefix / "bin" / spec.partition("==")[0]
+
+
+def use_new_git(folder, monkeypatch):
+    """Put it first on PATH, without the other programs of its environment."""
+    (folder / "bin").mkdir()
+    (folder / "bin/git").symlink_to(program(NEW_GIT))
+    monkeypatch.setenv("PATH", str(folder / "bin"), prepend=":")
