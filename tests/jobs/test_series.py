@@ -135,7 +135,7 @@ def test_the_reply_names_the_planted_patch(tmp_path, kernel_repo, cache, capsys)
 
     [run] = Store(tmp_path / "results").runs()
     assert [culprit.commit for culprit in run.culprits] == [run.patches[2].commit]
-    assert f"--mbox {mbox} --base base" in run.command
+    assert "--mbox series.mbx --base base" in run.command
     capsys.readouterr()
     assert invoke(["report", "--format=mail", *store]) == 0
     reply = capsys.readouterr().out
