@@ -4,7 +4,7 @@ SHELL_SCRIPTS = .ci/run $(shell find bisect scripts kmod benchmarks pipeline tes
 
 # `make demo PYTHON=python3.12` makes .venv with that Python. make passes it to scripts/venv.sh.
 
-.PHONY: demo test with-kernels the-rest quick lint dev
+.PHONY: demo test with-kernels the-rest timed quick lint dev
 
 demo:
 	@scripts/install-packages.sh demo
@@ -14,14 +14,16 @@ demo:
 test:
 	@scripts/install-packages.sh test
 	@$(MAKE) --no-print-directory lint
-	@$(MAKE) --no-print-directory --jobs=2 --keep-going --output-sync with-kernels the-rest
+	@$(MAKE) --no-print-directory --jobs=2 --keep-going --output-sync with-kernels the-rest timed
 
-# Side by side, since each leaves a CPU idle for much of its time. The two take about as long.
+# Two at a time, since each leaves a CPU idle for much of its time.
 with-kernels:
 	$(BIN)/pytest -m kernel --ignore $(TIMED)
 
 the-rest:
 	$(BIN)/pytest -m 'not kernel' -p no:cacheprovider
+
+timed:
 	$(BIN)/pytest $(TIMED) -p no:cacheprovider
 
 # Without a kernel, and without installing system packages.

@@ -1,7 +1,7 @@
 """Fixes that let a tree build with today's tools, chosen by the tree's contents."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,17 +18,15 @@ _PLAIN, _EXECUTABLE = "100644", "100755"
 
 
 class Contents:
-    """The files of one commit, each read once."""
+    """Some files of one commit, read at once."""
 
-    def __init__(self, repo: Repository, commit: str) -> None:
+    def __init__(self, repo: Repository, commit: str, paths: Iterable[str]) -> None:
         self._repo = repo
         self._commit = commit
-        self._texts: dict[str, str | None] = {}
+        self._texts = repo.read_many(commit, paths)
 
     def text(self, path: str) -> str | None:
-        if path not in self._texts:
-            self._texts[path] = self._repo.read(self._commit, path)
-        return self._texts[path]
+        return self._texts.get(path)
 
     def is_executable(self, path: str) -> bool:
         entry = self._repo.git("ls-tree", "--full-tree", self._commit, "--", path)
@@ -118,7 +116,7 @@ class Patches:
 
     def apply(self, repo: Repository, commit: str) -> Patched:
         """Patch in git's object store, so that a checkout leaves patched files' times alone."""
-        contents = Contents(repo, commit)
+        contents = Contents(repo, commit, {test.file for fix in self.fixes for test in fix.needed})
         wanted = [fix for fix in self.fixes if all(test.holds(contents) for test in fix.needed)]
         if not any(fix.patch or fix.executable for fix in wanted):
             return Patched(repo.git("rev-parse", f"{commit}^{{tree}}"), tuple(wanted))
