@@ -11,7 +11,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from kbench.build.inputs import Inputs, names
+from kbench.build.inputs import Inputs
 from kbench.build.job import Job
 from kbench.build.patches import fixes_digest
 from kbench.core.errors import BuildError
@@ -79,9 +79,8 @@ class BuildCache:
         self, commit: str, job: Job, among: Sequence[str] = ()
     ) -> tuple[Kernel, Inputs] | None:
         """Any build will do, or only one of the commits `among`."""
-        wanted = names(job.listing)
         for folder, entry in self._entries(job, among):
-            if entry.names == wanted and entry.inputs.contents(job.listing) == entry.contents:
+            if entry.names == job.names and entry.inputs.contents(job.listing) == entry.contents:
                 return self._take(folder, commit)
         return None
 
@@ -107,7 +106,7 @@ class BuildCache:
         self, commit: str, job: Job, files: Path, info: KernelInfo, inputs: Inputs
     ) -> tuple[Kernel, Inputs]:
         """Take over the folder `files`."""
-        tree = inputs.contents(job.listing), names(job.listing)
+        tree = inputs.contents(job.listing), job.names
         entry = Entry(info, fixes_digest(job.fixes), inputs, *tree, _content(files))
         return self._place(commit, files, entry)
 

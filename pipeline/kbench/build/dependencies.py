@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from kbench.build.inputs import Inputs, host_file
-from kbench.source.contents import LINK
+from kbench.source.repository import LINK
 
 _COMMAND = re.compile(rb"^(?:saved)?cmd_.*", re.M)
 _SEARCHED = re.compile(r"\s-(?:I|iquote|isystem|idirafter)\s*(\S+)")

@@ -17,8 +17,7 @@ from kbench.build.make import Make
 from kbench.build.state import RECORD, TreeState
 from kbench.core.breakage import MODULE_OF
 from kbench.core.errors import BuildError, HostError
-from kbench.source.contents import LINK
-from kbench.source.repository import Repository
+from kbench.source.repository import LINK, Repository
 from kbench.source.worktree import Change, WorkTree
 from kbench.system import process, progress
 from kbench.system.files import write_atomic

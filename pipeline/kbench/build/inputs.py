@@ -64,8 +64,3 @@ class Inputs(Struct, frozen=True):
 def is_empty(entry: str) -> bool:
     """For a blob's id, or an entry of a listing."""
     return entry.endswith(_EMPTY_BLOBS)
-
-
-def names(listing: Mapping[str, str]) -> str:
-    """A digest of what a build may learn of a tree without opening a file."""
-    return digest("\0".join(f"{path} {e[:6]} {is_empty(e)}" for path, e in listing.items()))

@@ -6,11 +6,11 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
-from kbench.build.inputs import Inputs
+from kbench.build.inputs import Inputs, is_empty
 from kbench.build.patches import Fix, Patches
 from kbench.core.errors import BuildError, HostError
-from kbench.source.contents import LINK, contents
-from kbench.source.repository import LANDMARKS, Repository
+from kbench.source.contents import contents
+from kbench.source.repository import LANDMARKS, LINK, Repository
 from kbench.system import progress
 from kbench.system.files import digest
 
@@ -41,6 +41,12 @@ class Job:
         patched = patches.apply(repo, own.tree)
         listing = own.listing if patched.tree == own.tree else repo.listing(patched.tree)
         return cls(commit, name, patched.tree, patched.fixes, listing, own.absent)
+
+    @cached_property
+    def names(self) -> str:
+        """A digest of what a build may learn of the tree without opening a file."""
+        entries = self.listing.items()
+        return digest("\0".join(f"{path} {e[:6]} {is_empty(e)}" for path, e in entries))
 
     @cached_property
     def namespace(self) -> str:

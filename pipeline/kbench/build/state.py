@@ -10,8 +10,7 @@ from msgspec import Struct
 
 from kbench.build.dependencies import is_makefile, rules
 from kbench.build.inputs import Inputs, is_empty
-from kbench.source.contents import LINK
-from kbench.source.repository import Repository
+from kbench.source.repository import LINK, Repository
 from kbench.source.worktree import Change
 from kbench.system.files import write_atomic
 

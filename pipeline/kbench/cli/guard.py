@@ -12,8 +12,8 @@ import platformdirs
 from kbench.cli.options import Request
 from kbench.cli.settings_file import read_early
 from kbench.core.errors import UsageError
-from kbench.source.checkout import LANDMARK, Checkout, Version
-from kbench.source.repository import Repository, is_url
+from kbench.source.checkout import Checkout, Version
+from kbench.source.repository import LANDMARK, Repository, is_url
 from kbench.source.strangers import Strangers
 from kbench.source.trusted_files import Doubt, Place, TrustedFiles
 from kbench.system import progress

@@ -17,8 +17,8 @@ from kbench.core.errors import UsageError
 from kbench.core.metrics import TIME
 from kbench.core.rule import Rule
 from kbench.core.scenarios import Scenario
-from kbench.source.checkout import LANDMARK, is_top
-from kbench.source.repository import is_url, without_credentials
+from kbench.source.checkout import is_top
+from kbench.source.repository import LANDMARK, is_url, without_credentials
 from kbench.store.places import shared_store, store_of_tree
 from kbench.system import progress
 from kbench.system.public import nearby, public_path

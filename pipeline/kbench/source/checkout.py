@@ -5,10 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kbench.core.errors import HostError
-from kbench.source.repository import Repository, complaint
-
-LANDMARK = "net/ipv4/fib_frontend.c"
-LINK, PROGRAM, SUBMODULE = "120000", "100755", "160000"
+from kbench.source.repository import LANDMARK, Repository, complaint
 
 
 class Blob(NamedTuple):

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from kbench.source.repository import Repository
+from kbench.source.repository import LINK, SUBMODULE, Repository
 
-LINK, _SUBMODULE = "120000", "160000"
 # What a tree's own copy would put in the place of kbench's config.
 _LEFT_OUT = (".config", ".config.old")
 
@@ -47,7 +46,7 @@ def contents(repo: Repository, commit: str) -> Contents:
 
 
 def _submodules(listing: dict[str, str]) -> dict[str, str]:
-    return {path: e.split()[-1] for path, e in listing.items() if e.startswith(_SUBMODULE)}
+    return {path: e.split()[-1] for path, e in listing.items() if e.startswith(SUBMODULE)}
 
 
 def _remove(repo: Repository, paths: Iterable[str], env: dict[str, str]) -> None:

@@ -67,7 +67,9 @@ _IDENTITY = {
     for role in ("AUTHOR", "COMMITTER")
     for key, value in (("NAME", "kbench"), ("EMAIL", "kbench@invalid"), ("DATE", "@0 +0000"))
 }
-LANDMARKS = ("Makefile", "net/ipv4/fib_frontend.c")  # every kernel tree has these files
+LANDMARK = "net/ipv4/fib_frontend.c"
+LANDMARKS = ("Makefile", LANDMARK)  # every kernel tree has these files
+LINK, PROGRAM, SUBMODULE = "120000", "100755", "160000"  # the modes of a tree's entries
 FULL_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")  # by SHA-1 or SHA-256
 # The refs that a name may stand for, in git's order.
 _SPELLINGS = ("refs/{}", "refs/tags/{}", "refs/heads/{}", "refs/remotes/{}", "refs/remotes/{}/HEAD")
@@ -164,23 +166,17 @@ class Repository:
     @classmethod
     def create(cls, path: Path, object_format: str = "sha1") -> "Repository":
         """A new bare repository. It is kbench's own, so refs and objects may be written to it."""
-        path = path.absolute()
-        options = (
-            "--bare",
-            "--template=",
-            "--initial-branch=main",
-            f"--object-format={object_format}",
-        )
-        done = _git(["init", "--quiet", *options, path])
-        if done.returncode:
-            raise HostError(f"cannot create {path}: {complaint(done)}")
-        return cls(path, path / "objects", str(path))
+        return cls._make(path, "init", "--initial-branch=main", f"--object-format={object_format}")
 
     @classmethod
     def borrow(cls, origin: Path, path: Path) -> "Repository":
         """Likewise, but with the refs of a local repository, whose objects it uses in place."""
+        return cls._make(path, "clone", "--shared", "--", origin)
+
+    @classmethod
+    def _make(cls, path: Path, command: str, *arguments: str | Path) -> "Repository":
         path = path.absolute()
-        done = _git(["clone", "--quiet", "--bare", "--shared", "--template=", "--", origin, path])
+        done = _git([command, "--quiet", "--bare", "--template=", *arguments, path])
         if done.returncode:
             raise HostError(f"cannot create {path}: {complaint(done)}")
         return cls(path, path / "objects", str(path))

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kbench.core.errors import UsageError
-from kbench.source.checkout import LINK, PROGRAM, SUBMODULE, Blob, Checkout, Version, is_top
+from kbench.source.checkout import Blob, Checkout, Version, is_top
+from kbench.source.repository import LINK, PROGRAM, SUBMODULE
 from kbench.system.files import digest, digest_files, write_atomic
 
 _MOST_LINKS = 40
