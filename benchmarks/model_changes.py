@@ -20,11 +20,11 @@ from planted import TRIE, at_start, before, parser, spin, workshop
 from router_plants import COUNTER, FORWARD, FORWARD6, FRONTEND, NEIGHBOUR, ROUTE, ROUTE6
 
 from kbench import catalog
+from kbench.compare.sequential import clip_outliers
 from kbench.core.figures import read_figures
 from kbench.core.metrics import TIME
 from kbench.core.records import Reading
 from kbench.core.scenarios import Scenario
-from kbench.core.sequential import clip_outliers
 from kbench.jobs.demo.commit_writer import Edit
 from kbench.jobs.demo.history import add_helper, slow_lookup
 from kbench.measure.bench import Bench

@@ -12,7 +12,6 @@ from kbench import catalog
 from kbench.jobs.demo.commit_writer import CommitWriter, Edit
 from kbench.jobs.demo.history import add_helper
 from kbench.measure.bench import Bench
-from kbench.measure.comparison import compare
 from kbench.measure.targets import Target
 
 BGP = [scenario for scenario in catalog.listing().choose() if scenario.name.endswith("-bgp")]
@@ -84,7 +83,7 @@ def shifts(writer: CommitWriter, bench: Bench) -> Iterator[tuple[bool, str]]:
     base = bench.resolver.target("base")
     for name, (path, edit) in SHIFTS.items():
         head = plant(writer, name, path, edit)
-        results = compare(bench, base, head, BGP)
+        results = bench.comparer.compare(base, head, BGP)
         moved = bench.kernels.get(head).info.digest != bench.kernels.get(base).info.digest
         changes = ", ".join(f"{result.name} {result.delta_ns:+.2f} ns" for result in results)
         yield moved and all(r.verdict == "unchanged" for r in results), f"{name}: {changes}"
@@ -92,7 +91,7 @@ def shifts(writer: CommitWriter, bench: Bench) -> Iterator[tuple[bool, str]]:
 
 def misses(writer: CommitWriter, bench: Bench) -> Iterator[tuple[bool, str]]:
     sides = bench.resolver.target("base"), plant(writer, "Miss", TRIE, cache_misses)
-    (result,) = compare(bench, *sides, BGP[:1])
+    (result,) = bench.comparer.compare(*sides, BGP[:1])
     old, new = (bench.measurer.measure(side, BGP[:1])[0].events["instructions"] for side in sides)
     blamed = result.functions[0].name
     yield (

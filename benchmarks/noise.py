@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kbench.catalog.judged import time_metric
-from kbench.core.differences import least_change
+from kbench.compare.rule import least_change
+from kbench.compare.sequential import Judgement, judge
 from kbench.core.figures import figure_of
 from kbench.core.rule import Rule
-from kbench.core.sequential import Judgement, judge
 
 _TIME = time_metric(Rule())
 

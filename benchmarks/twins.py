@@ -12,7 +12,6 @@ from planted import TRIE, parser, workshop
 from kbench.core.runs import ScenarioResult
 from kbench.jobs.demo.history import slow_lookup
 from kbench.measure.bench import Bench
-from kbench.measure.comparison import compare
 from kbench.measure.targets import Target
 
 
@@ -39,7 +38,7 @@ def main() -> int:
             return 0
 
         def judge(name: str, head: Target) -> ScenarioResult:
-            (r,) = compare(bench, base, head, settings.scenarios[:1], explain=False)
+            (r,) = bench.comparer.compare(base, head, settings.scenarios[:1], explain=False)
             print(f"{name}: {r.verdict} after {r.pairs} pairs, {r.base_ns} ns, {r.delta_ns:+} ns")
             sys.stdout.flush()
             return r

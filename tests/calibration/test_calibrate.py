@@ -60,8 +60,8 @@ def host(cli, monkeypatch):
     host = Host()
     monkeypatch.setattr("kbench.measure.meters.open_meter", lambda settings: Meter(host, settings))
     monkeypatch.setattr("kbench.calibration.latencies.measure", host.measure)
-    monkeypatch.setattr("kbench.calibration.driver.model_plugin_problem", lambda settings: None)
-    monkeypatch.setattr("kbench.calibration.driver.kvm_problem", lambda cache: None)
+    monkeypatch.setattr("kbench.jobs.calibrate.model_plugin_problem", lambda settings: None)
+    monkeypatch.setattr("kbench.jobs.calibrate.kvm_problem", lambda cache: None)
     monkeypatch.setattr("kbench.routes.destinations.LOOKUPS", 500)  # for speed
     return host
 

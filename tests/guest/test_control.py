@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from kbench import catalog
-from kbench.catalog.judged import judged_metrics
+from kbench.catalog.judged import judged_metrics, scenario_metrics
+from kbench.compare.rule import judge_metric, with_real_growth
 from kbench.core.control import PROBES
-from kbench.core.differences import judge_metric, scenario_metrics, with_real_growth
 from kbench.core.errors import BootError
 from kbench.core.figures import Figure
 from kbench.core.rule import Rule

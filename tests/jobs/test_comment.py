@@ -2,12 +2,12 @@ import json
 import time
 
 import pytest
-from msgspec.structs import replace
 
 from kbench.core.errors import HostError, UsageError
 from kbench.jobs.comment import Destination, comment
 from tests.support import github as stand_in
 from tests.support.github import BOT, REPOSITORY, TOKEN
+from tests.support.records import replace
 from tests.support.reports import regression, sha, stored
 from tests.support.toy import cost
 

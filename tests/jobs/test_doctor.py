@@ -42,7 +42,7 @@ def simulated_bench(tmp_path, deviations):
         resolver=SimpleNamespace(target=str, name=str),
         kernels=SimpleNamespace(get=str),
         sampler=SimpleNamespace(
-            exact=False,
+            deterministic=False,
             meter=SimpleNamespace(name="uml"),
             read_pairs=lambda base, head, scenarios, pairs: {
                 name: [(boot(deviation), boot(deviation)) for _ in range(pairs)]
@@ -63,4 +63,4 @@ def test_noise_raises_the_smallest_change(tmp_path):
 
 def test_the_model_has_no_noise():
     with pytest.raises(UsageError, match="--meter kvm or --meter uml"):
-        noise(SimpleNamespace(sampler=SimpleNamespace(exact=True)), "HEAD")
+        noise(SimpleNamespace(sampler=SimpleNamespace(deterministic=True)), "HEAD")

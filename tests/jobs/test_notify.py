@@ -4,13 +4,13 @@ from email import message_from_string, policy
 from pathlib import Path
 
 import pytest
-from msgspec.structs import replace
 
 from kbench.core.runs import Patch
 from kbench.jobs.notify import Outbox
 from kbench.store.results import Store
 from kbench.system.settings import NotifySettings
 from tests.support.mails import AUTHOR
+from tests.support.records import replace
 from tests.support.reports import regression
 from tests.support.toy import cost
 

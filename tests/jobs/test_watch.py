@@ -15,7 +15,7 @@ import pytest
 from kbench.cli.main import invoke
 from kbench.core.errors import BootError, HostError, UsageError
 from kbench.jobs import watch as module
-from kbench.measure.run_record import new_run
+from kbench.jobs.run_steps import new_comparison
 from kbench.source.baseline import earlier_tags
 from kbench.store.results import Store
 from kbench.system.settings import Settings
@@ -43,7 +43,7 @@ class Lab:
         if "demanding" in subjects and self.failure:
             raise self.failure
         verdict = {"slow": "regression", "unbuildable": "unavailable"}.get(subjects[1], "unchanged")
-        run = new_run(bench, "ci", [head], base=base, head=head, verdict=verdict)
+        run = replace(new_comparison(bench, "ci", [head], base, head), verdict=verdict)
         bench.store.add_run(run)
         return run
 

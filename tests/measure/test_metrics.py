@@ -4,10 +4,11 @@ import csv
 import io
 
 import pytest
+from msgspec.structs import replace
 
 from kbench import catalog
-from kbench.core import sequential
-from kbench.core.differences import judge_metric
+from kbench.compare import sequential
+from kbench.compare.rule import judge_metric
 from kbench.core.figures import Figure
 from kbench.core.metrics import Metric
 from kbench.core.rule import Rule
@@ -96,10 +97,30 @@ def test_a_scenario_can_choose_its_metrics(cli, plant, tmp_path):
         assert cli("compare", "v2.0", "v2.1", "--scenario", "mine", "--meter", meter).code == 0
 
 
-def test_a_metric_that_one_side_lacks_is_named(cli, plant):
-    (scenario,) = cli("compare", "v1.0", "v2.1", "--json").json["scenarios"]
-    assert [metric["name"] for metric in scenario["metrics"]] == ["time"]
-    assert scenario["note"] == "only one side has a figure for rate"
+@pytest.mark.parametrize("meter", ["model", "kvm"])
+def test_a_metric_that_one_side_lacks_is_no_pass(cli, plant, meter):
+    done = cli("compare", "v1.0", "v2.1", "--meter", meter, "--json")
+    (scenario,) = done.json["scenarios"]
+    assert [(each["name"], each["verdict"]) for each in scenario["metrics"]] == [
+        ("time", "unchanged")
+    ]
+    assert (scenario["missing"], scenario["note"]) == (["rate"], "a side has no figure for rate")
+    assert (done.code, scenario["verdict"]) == (3, "inconclusive")
+
+
+def test_a_metric_that_one_boot_of_each_side_lacks_is_no_pass(cli, plant, meters, monkeypatch):
+    meter, boot = meters["kvm"], meters["kvm"]._boot
+
+    def forgetful(trial):
+        if trial.kernel in seen:
+            return boot(trial)
+        seen.add(trial.kernel)
+        return {name: replace(each, metrics={}) for name, each in boot(trial).items()}
+
+    seen = set()
+    monkeypatch.setattr(meter, "_boot", forgetful)
+    done = cli("compare", "v2.0", "v2.1", "--meter", "kvm", "--json")
+    assert (done.code, done.json["scenarios"][0]["missing"]) == (3, ["rate"])
 
 
 def test_all_metrics_of_all_scenarios_share_the_error_rate(cli, plant, monkeypatch):
@@ -109,6 +130,6 @@ def test_all_metrics_of_all_scenarios_share_the_error_rate(cli, plant, monkeypat
         shares.add(tests)
         return sequential.judge(pairs, rule, tests, *rest)
 
-    monkeypatch.setattr("kbench.measure.paired.judge", judge)
+    monkeypatch.setattr("kbench.compare.pairs.judge", judge)
     cli("compare", "v2.0", "v2.1", "--meter", "kvm", "--scenario", "ipv4-host,ipv4-bgp,ipv6-host")
     assert shares == {6}

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from kbench import catalog
-from kbench.core.differences import judge_scenario
+from kbench.compare.scenario import judge_scenario
 from kbench.core.errors import BootError
 from kbench.core.kernel import Kernel
 from kbench.core.records import Reading

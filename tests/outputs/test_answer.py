@@ -1,11 +1,12 @@
 import subprocess
 
 import pytest
-from msgspec.structs import replace
 
+from kbench.compare.scenario import with_metrics
 from kbench.core.errors import UsageError
 from kbench.core.runs import MetricResult, ScenarioResult
 from kbench.outputs import commit_message, markdown, run_report, terminal
+from tests.support.records import replace
 from tests.support.reports import AWKWARD, history, measurement, regression, sha
 
 PLANT = sha("plant")[:12]
@@ -16,7 +17,7 @@ def scenario(name, delta, **more):
     verdict = "unchanged" if abs(delta) <= 5 else "regression" if delta > 0 else "improvement"
     figures = {"base": 100, "head": 100 + delta, "delta": delta, "threshold": 5}
     time = MetricResult(name="time", unit="ns", modelled=True, verdict=verdict, **figures, **more)
-    return ScenarioResult(name=name, verdict=verdict).with_metrics([time])
+    return with_metrics(ScenarioResult(name=name, verdict=verdict), [time])
 
 
 def with_culprit(**fields):
@@ -105,7 +106,7 @@ def test_a_run_without_figures_is_not_quoted():
 
 def test_an_accepted_loss_is_quoted_and_not_called_no_change():
     (time,) = scenario("ipv4-bgp", 20, accepted=20).metrics
-    passed = scenario("ipv4-bgp", 0).with_metrics([replace(time, verdict="unchanged")])
+    passed = with_metrics(scenario("ipv4-bgp", 0), [replace(time, verdict="unchanged")])
     text = commit_message.render(regression(scenarios=(passed,)))
     assert "+20.0 (+20.0%)" in text and "No change" not in text
 

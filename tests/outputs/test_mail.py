@@ -1,10 +1,10 @@
 from email import message_from_string, policy
 
 import pytest
-from msgspec.structs import replace
 
 from kbench.core.runs import Patch
 from kbench.outputs import mail
+from tests.support.records import replace
 from tests.support.reports import everything, regression, sha
 
 

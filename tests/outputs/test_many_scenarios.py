@@ -1,5 +1,6 @@
 from msgspec.structs import replace
 
+from kbench.compare.scenario import with_metrics
 from kbench.core.runs import Check, MetricResult, ScenarioResult
 from kbench.outputs import markdown, run_report, terminal
 from tests.support.reports import regression
@@ -12,7 +13,7 @@ def scenario(number, delta):
         return MetricResult(name=name, unit="ns", verdict=verdict, **figures)
 
     bare = ScenarioResult(name=f"s{number}", verdict="unchanged", shape={"depth": (6, 7)})
-    return bare.with_metrics([metric("memory", 0), metric("time", delta), metric("waits", 0)])
+    return with_metrics(bare, [metric("memory", 0), metric("time", delta), metric("waits", 0)])
 
 
 def test_what_moved_comes_first_and_the_rest_is_short():
@@ -43,5 +44,5 @@ def test_what_moved_comes_first_and_the_rest_is_short():
 def test_a_small_threshold_gets_the_decimals_that_it_needs():
     figures = {"base": 1.0, "head": 1.26, "delta": 0.26, "threshold": 0.25}
     growth = MetricResult(name="growth", unit="times", verdict="regression", **figures)
-    run = regression(scenarios=(scenario(1, 0).with_metrics([growth]),))
+    run = regression(scenarios=(with_metrics(scenario(1, 0), [growth]),))
     assert "| 1.00 | 1.26 | +0.26 (+26.0%) | 0.25 |" in markdown.render(run)

@@ -5,11 +5,11 @@ import json
 
 import pytest
 from bs4 import BeautifulSoup
-from msgspec.structs import replace
 
 from kbench.core.records import Provenance
 from kbench.jobs.report import ReportRequest, report
 from tests.support.mails import SLOW, mail
+from tests.support.records import replace
 from tests.support.reports import regression, stored
 from tests.support.site import comparison, pull_request, result
 

@@ -5,21 +5,21 @@ from itertools import permutations
 from urllib.parse import unquote, urlsplit
 
 import pytest
-from msgspec.structs import replace
 
 from kbench.catalog.judged import judged_metrics
-from kbench.core.differences import judge_scenario
+from kbench.compare.run import run_verdict
+from kbench.compare.scenario import judge_scenario
 from kbench.core.errors import UsageError
 from kbench.core.metrics import Metric
 from kbench.core.records import Host
 from kbench.core.rule import Rule
-from kbench.core.runs import run_verdict
 from kbench.jobs.report import ReportRequest, report
 from kbench.jobs.stored import compare_stored
 from kbench.outputs import site as writer
 from kbench.outputs.site import page_name
 from kbench.system.settings import RuleSettings, Settings
 from tests.support.browser import CHROMIUM, browser
+from tests.support.records import replace
 from tests.support.reports import AWKWARD, everything, sha, stored
 from tests.support.site import METRICS, SCENARIOS, comparison, project, pull_request, result
 

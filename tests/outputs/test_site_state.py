@@ -4,8 +4,8 @@ from urllib.parse import unquote, urlsplit
 
 import pytest
 from bs4 import BeautifulSoup
-from msgspec.structs import replace
 
+from kbench.compare.scenario import with_metrics
 from kbench.core.records import Provenance
 from kbench.core.rule import Rule
 from kbench.outputs import site
@@ -13,6 +13,7 @@ from kbench.outputs.progression import trace
 from kbench.outputs.site.links import Explanations
 from kbench.outputs.site.state import of_branches
 from tests.support.profiles import profile
+from tests.support.records import replace
 from tests.support.reports import regression, sha
 from tests.support.site import METRICS, ancestry, comparison, project, result
 
@@ -69,7 +70,7 @@ def test_an_accepted_slowdown_is_not_open():
 def test_nor_is_one_that_a_run_put_down_to_luck():
     results = tags(100, 140)
     (scenario,) = (run := comparison(*results)).scenarios
-    lucky = scenario.with_metrics([replace(scenario.metrics[0], verdict="inconclusive")])
+    lucky = with_metrics(scenario, [replace(scenario.metrics[0], verdict="inconclusive")])
     found = state(results, run, replace(run, verdict="inconclusive", scenarios=(lucky,)))
     assert found.headline == "v1.1 has no verdict"
 

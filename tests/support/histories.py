@@ -20,12 +20,12 @@ from kbench import catalog
 from kbench.bisection.tester import Build
 from kbench.build.inputs import Inputs
 from kbench.catalog.judged import judged_metrics
-from kbench.core.differences import judge_metric
+from kbench.compare.rule import judge_metric
 from kbench.core.errors import BootError, BuildError
 from kbench.core.figures import figure_of, read_figures
 from kbench.core.metrics import TIME
 from kbench.core.records import Commit, FunctionCost, Host, Reading, Round, Workload
-from kbench.measure import comparison
+from kbench.measure.comparison import Comparer
 from kbench.measure.readings import BootResult
 from kbench.measure.targets import Target
 from kbench.measure.variations import VARIATIONS, Varied
@@ -151,7 +151,7 @@ class ToyTester:
         self.settings = Settings(
             cache=cache, scenarios=catalog.listing().choose()[:scenarios], **settings
         )
-        self.exact = not noise
+        self.deterministic = not noise
         self.site = ""
         self.variations = () if noise else VARIATIONS
         self.boots = Counter()
@@ -238,7 +238,7 @@ class ToyTester:
 
     def read(self, commit, scenario, align=False):
         boot = self.identity(commit), scenario, align
-        self.boots[scenario.name] += not (self.exact and boot in self._modelled)
+        self.boots[scenario.name] += not (self.deterministic and boot in self._modelled)
         self._modelled.add(boot)
         if self._has(commit, "panic"):
             raise BootError("the guest panicked")
@@ -267,7 +267,9 @@ class ToyTester:
 
     def compare(self, base, head, scenarios, *, align=False, explain=False):
         sides = Target(base, align=align), Target(head, align=align)
-        return comparison.compare(_ToyBench(self, self.exact), *sides, scenarios, explain=explain)
+        measurer = _ToyMeasurer(self, self.deterministic)
+        comparer = Comparer(self.repo, self.settings, measurer, lambda: _ToyMeasurer(self, True))
+        return comparer.compare(*sides, scenarios, explain=explain)
 
     def vary(self, base, head, scenario, variation):
         self.boots["varied"] += 2
@@ -280,17 +282,13 @@ class ToyTester:
         return None
 
 
-class _ToyBench:
-    """Each step of the bench, as far as a comparison asks for it."""
+class _ToyMeasurer:
+    """The measurer and its steps, as far as a comparison asks for it."""
 
-    def __init__(self, tester, exact):
-        self.repo, self.settings, self.exact = tester.repo, tester.settings, exact
-        self.sampler = self.measurer = self.recorder = self.kernels = self.resolver = self
+    def __init__(self, tester, deterministic):
+        self.deterministic = deterministic
+        self.sampler = self.recorder = self.kernels = self.resolver = self
         self._tester = tester
-
-    @property
-    def model(self):
-        return _ToyBench(self._tester, True)
 
     def name(self, target):
         return target.commit[:12]
@@ -313,7 +311,7 @@ class _ToyBench:
 
     def _boot(self, target, scenario):
         reading = self._tester.read(target.commit, scenario, target.align)
-        if self.exact:
+        if self.deterministic:
             reading = replace(reading, functions=self._tester.profile(target.commit, scenario))
         workload = Workload(scenario=scenario, source="synthetic", routes=0, digest="")
         return BootResult(reading, workload, Host(id="", cpu="", runner=""))

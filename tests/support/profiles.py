@@ -1,7 +1,5 @@
 """A made-up profile for the tests of the outputs."""
 
-from msgspec.structs import replace
-
 from kbench.core.profiles import (
     Excerpt,
     FunctionShare,
@@ -10,6 +8,7 @@ from kbench.core.profiles import (
     SourceLine,
     SourceProfile,
 )
+from tests.support.records import replace
 from tests.support.reports import regression, sha
 
 HEADER, TRIE = "include/net/ip_fib.h", "net/ipv4/fib_trie.c"

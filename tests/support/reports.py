@@ -3,8 +3,6 @@
 import hashlib
 from datetime import UTC, datetime, timedelta
 
-from msgspec.structs import replace
-
 from kbench import catalog
 from kbench.core.records import (
     Commit,
@@ -17,6 +15,7 @@ from kbench.core.records import (
 )
 from kbench.core.runs import Check, Culprit, Patch, Run, ScenarioResult, SmallStep, Step
 from kbench.store.results import Store
+from tests.support.records import replace
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
 AWKWARD = '=1+1 <script>alert(1)</script> | @name #12 `x` [a](b) "q" \\| :smile: \x1b[31m\u202e'

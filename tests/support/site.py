@@ -2,15 +2,15 @@
 
 from datetime import timedelta
 
-from msgspec.structs import replace
-
 from kbench import catalog
+from kbench.compare.run import run_verdict
+from kbench.compare.scenario import judge_scenario
 from kbench.core.ancestry import Ancestry
-from kbench.core.differences import judge_scenario
 from kbench.core.records import Commit, Provenance, Workload
 from kbench.core.rule import Rule
-from kbench.core.runs import Run, run_verdict
+from kbench.core.runs import Run
 from tests.support.profiles import profile
+from tests.support.records import replace
 from tests.support.reports import START, history, measurement, regression, sha
 
 METRICS = tuple(catalog.metrics().values())

@@ -111,7 +111,7 @@ class MetricBisection(Bisection):
             return
         changes = [result.metric(evidence.metric) for result in results]
         for parent, result, change in zip(parents, results, changes, strict=True):
-            if change and not search.exact:
+            if change and not search.deterministic:
                 search.record(evidence.summary(parent, action.commit, result, len(result.metrics)))
         moved = [bool(change and change.verdict == evidence.whole.verdict) for change in changes]
         if len(parents) > 1 and any(moved) and self._only_joins(action.commit, all(moved)):
@@ -157,7 +157,9 @@ class MetricBisection(Bisection):
             search.acquit(number)
             return
         checks = [proof.against_parents(evidence, results), fate.check]
-        if evidence.whole.modelled and not search.exact:  # only the CPU minds where code lies
+        if (
+            evidence.whole.modelled and not search.deterministic
+        ):  # only the CPU minds where code lies
             checks.append(proof.by_alignment(evidence, graph.ids[parents[side]], commit))
         share, signed = carried / search.whole, search.sign * carried
         finding = Finding(number, delta, results[side], tuple(checks), share, signed, fate.doubt)
@@ -235,7 +237,7 @@ class MetricBisection(Bisection):
                 self._test(search.test(each), f"proof: measuring {self._name(each)}")
         if search.failed.intersection(sides):
             return None
-        if search.exact:
+        if search.deterministic:
             size = self._level(new) - self._level(old)
             return Amount(search.sign * size, 0.0, evidence.whole.threshold)
         title = f"proof: comparing {self._name(new)} with {self._name(old)}"

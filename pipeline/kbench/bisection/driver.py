@@ -126,7 +126,7 @@ class _Driver:
             for each in {each.breakage or each.name: each for each in broken}.values():
                 self._bisect_fault(each)
             # The clearest change first: its culprit is the first suspect for the others.
-            moved.sort(key=lambda pair: -pair[1].clarity)
+            moved.sort(key=lambda pair: -pair[1].in_thresholds)
             for turn, (each, metric) in enumerate(moved):
                 self._try_together([later for later, _ in moved[turn:]])
                 self._bisect_metric(each, metric, len(changes))
@@ -188,7 +188,9 @@ class _Driver:
         if far and not (accepted or self._leads()):
             scout = Scout(tester, self._journal, self._graph, scenario, metric)
             weights = scout.by_files(weights, self._suspects.editors(scenario.function, functions))
-            weights = scout.by_builds(weights, self._suspects.cost) if tester.exact else weights
+            weights = (
+                scout.by_builds(weights, self._suspects.cost) if tester.deterministic else weights
+            )
         search = Search(self._graph, weights, goal, self._suspects.cost)
         found = (finding for each in self._bisections for finding in each.findings)
         proved = {finding.commit for finding in found if finding.layout == "agrees"}
@@ -198,7 +200,7 @@ class _Driver:
         """Model the proof of a new culprit in shared boots, which each search would make alone."""
         graph, bad = self._graph, self._request.bad
         found = {finding.commit for each in self._bisections for finding in each.findings}
-        for number in sorted(found - self._tried) if self._tester.exact else ():
+        for number in sorted(found - self._tried) if self._tester.deterministic else ():
             self._tried.add(number)
             commit = graph.ids[number]
             moved = self._moved(graph.ids[graph.parents[number][0]], commit, waiting)

@@ -9,15 +9,15 @@ from kbench.bisection.journal import Journal
 from kbench.bisection.search.belief import Difference
 from kbench.bisection.search.graph import Graph
 from kbench.bisection.tester import Tester
+from kbench.compare.sequential import ALPHA, clip_outliers, half_width
 from kbench.core.errors import CommitError
 from kbench.core.figures import read_figures
 from kbench.core.metrics import TIME, label
 from kbench.core.records import Reading
 from kbench.core.runs import MetricResult, ScenarioResult
 from kbench.core.scenarios import Scenario
-from kbench.core.sequential import ALPHA, clip_outliers, half_width
 from kbench.measure.second_meter import Timing
-from kbench.measure.variations import GLANCE, Varied
+from kbench.measure.variations import SHORT_BOOT, Varied
 
 
 class Evidence:
@@ -34,7 +34,7 @@ class Evidence:
         self.ends = ends
         self.metric = metric
         self.label = label(scenario.name, metric)
-        self.exact = tester.exact
+        self.deterministic = tester.deterministic
         self._tester = tester
         self._journal = journal
         self._graph = graph
@@ -52,7 +52,7 @@ class Evidence:
     def test(self, commit: int, pairs: int, title: str) -> Difference:
         """The commit against the good end."""
         good, name, tester = self._graph.good, self._graph.ids[commit], self._tester
-        if self.exact:
+        if self.deterministic:
             figure = self._journal.ask(
                 f"{self.label}: figure of {name}",
                 float,
@@ -89,7 +89,7 @@ class Evidence:
     def varied(self, base: str, head: str, *, glance: bool = False) -> Iterator[Varied]:
         """The comparison under each variation in turn, made only when it is asked for."""
         variations = self._tester.variations
-        for each in [GLANCE] if glance and variations else variations:
+        for each in [SHORT_BOOT] if glance and variations else variations:
             yield self._journal.ask(
                 f"{self.label}: {base} to {head} with {each}",
                 Varied,
@@ -109,7 +109,7 @@ class Evidence:
     def summary(self, base: int, head: int, result: ScenarioResult, tests: int) -> Difference:
         """A comparison as evidence. The noise is read back from its interval."""
         change = self._change(result)
-        if self.exact:
+        if self.deterministic:
             return Difference(base, head, change.delta)
         if change.interval is None:
             return Difference(base, head, change.delta, 1)

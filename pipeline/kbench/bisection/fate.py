@@ -57,7 +57,7 @@ def follow(
 
     # It costs the bad end less than its lines account for, so it was mended somewhere else.
     at_end = amount_of(change, search.sign)
-    less = at_end and search.exact and at_end.size < rest.left - cost.threshold
+    less = at_end and search.deterministic and at_end.size < rest.left - cost.threshold
     if at_end and (less or check.outcome == "disagrees"):
         mender = _mender(repo, evidence, search, number, (rest.left + at_end.size) / 2)
         if mender is not None:
@@ -81,7 +81,7 @@ def _by_c_files(
     Their lines must stand as it wrote them, and cost the bad end what they did then.
     """
     graph = search.graph
-    if not search.exact or len(graph.parents[number]) > 1 or number == graph.bad:
+    if not search.deterministic or len(graph.parents[number]) > 1 or number == graph.bad:
         return None
     parent, commit, bad = (graph.ids[each] for each in (*graph.parents[number], number, graph.bad))
     paths = repo.changed_paths(parent, commit)

@@ -28,7 +28,7 @@ def by_layout(evidence: Evidence, parent: str, commit: str, change: MetricResult
             if kept <= 0 or (again.verdict == "unchanged" and kept < _KEPT):
                 outcome = "disagrees"
                 break
-            if kept >= _KEPT and again.clarity >= _BEYOND_CHANCE:
+            if kept >= _KEPT and again.in_thresholds >= _BEYOND_CHANCE:
                 break
     except CommitError as error:
         outcome = "not run"
@@ -39,7 +39,7 @@ def by_layout(evidence: Evidence, parent: str, commit: str, change: MetricResult
 
 def _glance(evidence: Evidence, parent: str, commit: str, change: MetricResult) -> list[Varied]:
     """The short comparison, if that settles it."""
-    if change.clarity < _GROSS:
+    if change.in_thresholds < _GROSS:
         return []
     with suppress(CommitError):
         return [
@@ -47,7 +47,7 @@ def _glance(evidence: Evidence, parent: str, commit: str, change: MetricResult) 
             for varied in evidence.varied(parent, commit, glance=True)
             for again in varied.metrics
             if (again.name, again.verdict) == (change.name, change.verdict)
-            and again.clarity >= _GROSS
+            and again.in_thresholds >= _GROSS
         ]
     return []
 

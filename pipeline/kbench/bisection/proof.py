@@ -60,4 +60,6 @@ def _check(
 def _change(evidence: Evidence, result: ScenarioResult) -> str:
     if (change := result.metric(evidence.metric)) is None:
         return "no figure"
-    return f"{change.delta:+.{change.digits}f} {unit_name(change, modelling=evidence.exact)}"
+    return (
+        f"{change.delta:+.{change.digits}f} {unit_name(change, modelling=evidence.deterministic)}"
+    )

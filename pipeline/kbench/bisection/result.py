@@ -3,26 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from kbench.bisection.base import Bisection, Finding
+from kbench.compare.scenario import in_doubt
 from kbench.core.metrics import key
-from kbench.core.runs import Culprit, ScenarioResult, Sensitive, SmallStep, Step, Unexplained, times
+from kbench.core.runs import Culprit, ScenarioResult, Search, Sensitive, Step, times
 from kbench.source.repository import Repository
 
 
 @dataclass(frozen=True)
-class BisectResult:
+class BisectResult(Search):
     scenarios: tuple[ScenarioResult, ...]
-    culprits: tuple[Culprit, ...] = ()
-    candidates: tuple[str, ...] = ()
-    steps: tuple[Step, ...] = ()
-    small_steps: tuple[SmallStep, ...] = ()
-    bisect_log: str = ""
-    unfinished: bool = False
     notes: tuple[str, ...] = ()
-    unexplained: tuple[Unexplained, ...] = ()
-    sensitive: tuple[Sensitive, ...] = ()
 
 
 def culprits(repo: Repository, bisections: Sequence[Bisection]) -> tuple[Culprit, ...]:
@@ -76,11 +69,8 @@ def sensitive(repo: Repository, bisections: Sequence[Bisection]) -> tuple[Sensit
 def without_luck(ends: ScenarioResult, bisections: Sequence[Bisection]) -> ScenarioResult:
     """A change that is all luck is no regression. Nor is it known to be none on a real CPU."""
     lucky = {each.metric for each in bisections if each.scenario == ends.name and each.all_luck}
-    if not lucky:
-        return ends
-    metrics = [replace(m, verdict="inconclusive") if m.name in lucky else m for m in ends.metrics]
     note = "its change is sensitive to layout, so the model cannot judge it: try a measured meter"
-    return replace(ends.with_metrics(metrics), note="; ".join(filter(None, (ends.note, note))))
+    return in_doubt(ends, list(filter(None, lucky)), note)
 
 
 def candidates(bisections: Sequence[Bisection]) -> tuple[str, ...]:

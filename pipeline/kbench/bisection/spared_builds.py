@@ -26,7 +26,7 @@ def sparing(
     true_gauge: Gauge,
 ) -> Gauge:
     graph = search.graph
-    if not search.exact or len(graph.parents[number]) > 1:
+    if not search.deterministic or len(graph.parents[number]) > 1:
         return true_gauge
     parent, commit, bad = (graph.ids[each] for each in (*graph.parents[number], number, graph.bad))
     files = [path for path in repo.changed_paths(parent, commit) if path.endswith(".c")]

@@ -11,11 +11,11 @@ from kbench.core.errors import CommitError, HostError
 from kbench.core.records import FunctionCost, Reading
 from kbench.core.runs import MetricResult, ScenarioResult
 from kbench.core.scenarios import Scenario
-from kbench.measure import comparison, versions
+from kbench.measure import versions
 from kbench.measure.bench import Bench
 from kbench.measure.second_meter import Timing, time_change
 from kbench.measure.targets import Target
-from kbench.measure.variations import VARIATIONS, Sketches, Variation, Varied, compare_varied
+from kbench.measure.variations import VARIATIONS, Variation, Variations, Varied
 from kbench.routes.identity import recipe
 from kbench.source.repository import Repository
 from kbench.system.files import digest
@@ -41,7 +41,7 @@ class Tester(Protocol):
     def settings(self) -> Settings: ...
 
     @property
-    def exact(self) -> bool: ...
+    def deterministic(self) -> bool: ...
 
     @property
     def variations(self) -> Sequence[Variation]:
@@ -94,13 +94,14 @@ class BenchTester:
         self._bench = bench
         self.repo = bench.repo
         self.settings = bench.settings
-        self.exact = bench.sampler.exact
+        self.deterministic = bench.sampler.deterministic
         self.site = bench.sampler.site
-        self.variations = VARIATIONS if self.exact else ()
+        self.variations = VARIATIONS if self.deterministic else ()
 
     @cached_property
-    def _sketches(self) -> Sketches:
-        return Sketches(self._bench.model)
+    def _variations(self) -> Variations:
+        model = self._bench.model
+        return Variations(model.sampler, model.kernels, model.settings)
 
     def _target(self, commit: str, align: bool = False) -> Target:
         return Target(commit, self.settings.variant, align)
@@ -136,8 +137,7 @@ class BenchTester:
 
     def boot(self, commit: str, scenario: Scenario) -> Reading:
         sampler = self._bench.sampler
-        loads = sampler.prepare(self.settings.scenarios)
-        groups = ([each.workload.scenario for each in load.lookups] for load in loads)
+        groups = sampler.groups(self.settings.scenarios)
         sharing = next(group for group in groups if scenario in group)
         return sampler.boot([self._target(commit)], sharing)[0][scenario.name].reading
 
@@ -163,15 +163,15 @@ class BenchTester:
         explain: bool = False,
     ) -> list[ScenarioResult]:
         sides = self._target(base, align), self._target(head, align)
-        return comparison.compare(self._bench, *sides, scenarios, explain=explain)
+        return self._bench.comparer.compare(*sides, scenarios, explain=explain)
 
     def vary(self, base: str, head: str, scenario: Scenario, variation: Variation) -> Varied:
         sides = self._target(base), self._target(head)
-        return compare_varied(self._bench, sides, scenario, variation)
+        return self._variations.compare(sides, scenario, variation)
 
     def sketch(self, commit: str, scenario: Scenario, routes: int | None) -> Reading:
         try:
-            return self._sketches.read(self._target(commit), scenario, routes)
+            return self._variations.short_boot(self._target(commit), scenario, routes)
         finally:  # a report lists no failure of a kernel that never existed
             self._bench.logs.kept.pop(commit, None)
 

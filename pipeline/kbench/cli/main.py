@@ -13,7 +13,7 @@ import click
 
 from kbench import __version__
 from kbench.cli import checking, measuring, profiling, publishing, tools, watching
-from kbench.core.errors import CommitError, KbenchError
+from kbench.core.errors import KbenchError
 from kbench.system import process, progress
 from kbench.system.storage_address import refuse_unquoted
 
@@ -65,13 +65,6 @@ def _failure(error: BaseException) -> tuple[str, int]:
     return f"internal failure: {error!r}; KBENCH_DEBUG=1 shows where", 4
 
 
-def _stored_run(error: BaseException) -> dict[str, Any]:
-    from kbench.outputs import document
-
-    run = error.run if isinstance(error, CommitError) else None
-    return dict(json.loads(document.render(run))) if run else {}
-
-
 def invoke(arguments: Sequence[str]) -> int:
     session: dict[str, Any] = {}
     try:
@@ -90,7 +83,7 @@ def invoke(arguments: Sequence[str]) -> int:
         message, code = _failure(error)
         progress.say(f"error: {message}")
         if session.get("json") and not isinstance(error, BrokenPipeError):
-            print(json.dumps(_stored_run(error) | {"error": message, "exit_code": code}))
+            print(json.dumps({"error": message, "exit_code": code}))
     return int(code or 0)
 
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 
 from kbench.cli.options import FILE, POSITIVE, Request
-from kbench.cli.printing import print_result, print_run
+from kbench.cli.printing import conclude, print_result, print_run
 from kbench.cli.shared import with_settings
-from kbench.core.errors import CommitError, UsageError
+from kbench.core.errors import UsageError
 from kbench.system import progress
 from kbench.system.settings import Settings
 
@@ -116,13 +116,7 @@ def compare(
                 resolver.notes.append(_NO_EDITS)
                 progress.say(_NO_EDITS)
     old = resolver.target(base or "", config=base_config)
-    try:
-        done = compare.compare(bench, old, new, each=each, baseline=why)
-    except CommitError as error:
-        if error.run and not settings.json:  # the JSON of an error has its run
-            print_run(settings, error.run)
-        raise
-    return print_run(settings, done)
+    return conclude(settings, compare.compare(bench, old, new, each=each, baseline=why))
 
 
 @click.command()
@@ -141,7 +135,7 @@ def bisect(
     bench = open_bench(settings)
     ends = bench.resolver.target(good).commit, bench.resolver.target(bad).commit
     found = bisect.bisect(bench, *ends, find=find, chase_small=chase_small, time_limit=time_limit)
-    return print_run(settings, found)
+    return conclude(settings, found)
 
 
 @click.command("bisect-step")
@@ -149,7 +143,7 @@ def bisect(
 @with_settings("bench", "rule")
 def bisect_step(settings: Settings, find: Find) -> None:
     """Print good, bad or skip for the commit under git bisect. For bisect/run.sh."""
-    from kbench.bisection.git_step import judge_step
+    from kbench.jobs.bisect_step import judge_step
 
     click.echo(judge_step(open_bench(settings), find))
 
@@ -218,7 +212,7 @@ def ci(
             each=bool(each),
         )
     progress.say(f"the report is in {write_report(bench.store, done)}")
-    return print_run(settings, done)
+    return conclude(settings, done)
 
 
 @click.command()
@@ -253,7 +247,7 @@ def demo(settings: Settings, source: Path | None, seed: int | None) -> int:
     from kbench.jobs.demo import demo
 
     outcome = demo(settings, source, seed)
-    print_run(outcome.settings, outcome.run)
+    conclude(outcome.settings, outcome.run)
     progress.say(outcome.summary)
     return 0 if outcome.found else 4
 

@@ -1,9 +1,13 @@
 """A command's result on standard output."""
 
+import json
+
 import click
 
+from kbench.core.errors import CommitError
 from kbench.core.runs import EXIT_CODES, Run
 from kbench.store.results import Store
+from kbench.system import progress
 from kbench.system.progress import printable
 from kbench.system.settings import Settings
 
@@ -23,6 +27,21 @@ def print_run(settings: Settings, run: Run) -> int:
         return EXIT_CODES[run.verdict]
     nothing = bool(measurements) and all(each.status == "unavailable" for each in measurements)
     return 4 if run.failures or nothing else 0
+
+
+def conclude(settings: Settings, run: Run) -> int:
+    """Print a command's only run. If its ends could not be compared, the command fails."""
+    if not run.error:
+        return print_run(settings, run)
+    if settings.json:
+        from kbench.outputs import document
+
+        failure = {"error": run.error, "exit_code": CommitError.exit_code}
+        click.echo(json.dumps(json.loads(document.render(run)) | failure))
+    elif run.patches:
+        print_run(settings, run)
+    progress.say(f"error: {run.error}")
+    return CommitError.exit_code
 
 
 def print_result(settings: Settings, result: object, text: str) -> None:

@@ -108,7 +108,7 @@ def doctor(settings: Settings, revision: str | None) -> int:
 @with_settings("bench")
 def calibrate(settings: Settings, revision: str, output: Path) -> int:
     """Fit the model's CPU profile to this host, by timing REV. [HEAD]"""
-    from kbench.calibration.driver import calibrate
+    from kbench.jobs.calibrate import calibrate
 
     found = calibrate(settings, revision, output)
     print_result(settings, found, found.render())

@@ -1,10 +1,6 @@
 """Failures, sorted by whose fault they are. Only a `CommitError` may count against a commit."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from kbench.core.runs import Run
 
 
 class KbenchError(Exception):
@@ -38,8 +34,6 @@ class KvmError(HostError, KernelError):
 
 class CommitError(KernelError):
     """This revision cannot be measured, though others may be. A search steps around it."""
-
-    run: "Run | None" = None  # that a command stored about the failure
 
 
 class BuildError(CommitError):

@@ -141,6 +141,11 @@ class Measurement(Reading, frozen=True, kw_only=True):
     workload: Workload
 
     @property
+    def deterministic(self) -> bool:
+        """The same kernel gives this figure again, on any host."""
+        return self.meter == "model"
+
+    @property
     def series(self) -> tuple[str, ...]:
         """Measurements may be drawn as one line only if this is equal."""
         return (
@@ -156,5 +161,5 @@ class Measurement(Reading, frozen=True, kw_only=True):
             self.workload.digest,
             f"workload {self.workload.version}, {self.workload.scenario.rules} rules",
             f"{self.workload.scenario.function} {self.workload.probe_version}",
-            "" if self.meter == "model" else self.host.id,
+            "" if self.deterministic else self.host.id,
         )

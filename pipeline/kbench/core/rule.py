@@ -1,14 +1,10 @@
-"""When a difference is a change: beyond max(floor, MAD). `differences.py` applies it."""
+"""The settings of the rule that compare/ applies, and the MAD."""
 
 from collections.abc import Sequence
 from statistics import median
 from typing import Literal
 
 from msgspec import Struct
-
-from kbench.core.metrics import Better
-
-Direction = Literal["regression", "improvement", "unchanged"]
 
 
 def mad(values: Sequence[float]) -> float:
@@ -23,10 +19,3 @@ class Rule(Struct, frozen=True, kw_only=True):
     mad_of: Literal["rounds", "samples"] = "rounds"
     resolution: float = 2.5  # in thresholds: how tight an interval must be for `unchanged`
     max_pairs: int = 60
-
-
-def direction(delta: float, threshold: float, better: Better = "lower") -> Direction:
-    # Rounded, so that 20.1 - 15.1 is not "beyond 5".
-    if round(abs(delta) - threshold, 6) <= 0:
-        return "unchanged"
-    return "regression" if (delta > 0) == (better == "lower") else "improvement"

@@ -1,11 +1,12 @@
 """The outcome of a command, as it is stored and as `--json` prints it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Literal, get_args
+from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import force_setattr, replace
+from msgspec.structs import force_setattr
 
 from kbench.core.ancestry import Ancestry
 from kbench.core.breakage import Breakage
@@ -28,11 +29,6 @@ EXIT_CODES: dict[Verdict, int] = {
 }
 
 
-def overall(verdicts: Iterable[Verdict]) -> Verdict:
-    order: tuple[Verdict, ...] = get_args(Verdict)
-    return min(verdicts, key=order.index, default="unavailable")
-
-
 class MetricResult(Struct, frozen=True, kw_only=True):
     """One metric of one scenario in a comparison."""
 
@@ -49,8 +45,8 @@ class MetricResult(Struct, frozen=True, kw_only=True):
     modelled: bool = False  # as in `Metric`
 
     @property
-    def clarity(self) -> float:
-        """The change that is not accepted, in thresholds."""
+    def in_thresholds(self) -> float:
+        """How many times the threshold the change is, without its accepted part."""
         return abs(self.delta - self.accepted) / (self.threshold or 1.0)
 
     @property
@@ -87,6 +83,7 @@ class ScenarioResult(Struct, frozen=True, kw_only=True):
     metrics: tuple[MetricResult, ...] = ()  # none unless both sides give right answers
     breakage: Breakage | None = None
     shared_writes: tuple[SharedWrite, ...] = ()  # head less base, the largest change first
+    missing: tuple[str, ...] = ()  # the metrics for which a side has no figure
 
     def __post_init__(self) -> None:
         if not self.metrics and self.delta_ns is not None:  # as the first release stored it
@@ -107,28 +104,6 @@ class ScenarioResult(Struct, frozen=True, kw_only=True):
 
     def metric(self, name: str) -> MetricResult | None:
         return next((each for each in self.metrics if each.name == name), None)
-
-    def with_metrics(self, metrics: Sequence[MetricResult]) -> "ScenarioResult":
-        """With these, and the verdict and the fields that follow from them."""
-        if not metrics:
-            return self
-        verdict = self.verdict if self.breakage else overall(each.verdict for each in metrics)
-        result = replace(self, metrics=tuple(metrics), verdict=verdict)
-        if (time := result.metric(TIME)) is None:
-            return result
-        fields = "base", "head", "delta", "threshold", "interval", "missable", "accepted"
-        return replace(result, **{f"{name}_ns": getattr(time, name) for name in fields})
-
-
-def run_verdict(results: Sequence[ScenarioResult]) -> Verdict:
-    """A scenario that the head has lost is no pass, though one that neither side offers is."""
-    verdict = overall(result.verdict for result in results)
-    lost = any(result.breakage for result in results)
-    return "unavailable" if lost and EXIT_CODES[verdict] != 1 else verdict
-
-
-def needs_search(results: Iterable[ScenarioResult]) -> bool:
-    return any(EXIT_CODES[result.verdict] == 1 or result.breakage for result in results)
 
 
 def times(figures: Mapping[str, float]) -> dict[str, float]:
@@ -248,18 +223,9 @@ class Patch(Struct, frozen=True, kw_only=True):
     sensitive: Sensitive | None = None
 
 
-def series_verdict(whole: Verdict, patches: Sequence[Patch]) -> Verdict:
-    """A patch can fail a series or leave it open, but cannot make it a gain."""
-    verdicts = [whole, *(patch.verdict or "inconclusive" for patch in patches)]
-    if EXIT_CODES[worst := overall(verdicts)] == 1:
-        return worst
-    if "unavailable" in verdicts:
-        return "unavailable"
-    return worst if worst == "inconclusive" else whole
-
-
-class Run(Struct, frozen=True, kw_only=True):
-    """A `run` or `sweep` has no base, head or verdict; a `compare` has no search."""
+@dataclass(frozen=True, kw_only=True)
+class Header:
+    """What every run has."""
 
     format: int = FORMAT
     id: str
@@ -267,37 +233,73 @@ class Run(Struct, frozen=True, kw_only=True):
     kind: Kind
     meter: MeterName
     command: str  # repeats the run
-    verdict: Verdict | None = None
+    verdict: Verdict | None = None  # None if the command compares nothing
+    commits: dict[str, Commit] = field(default_factory=dict)  # asked for, and candidates; by id
+    ancestry: dict[str, Ancestry] = field(default_factory=dict)  # stored, but not printed
+    untrusted: bool = False  # a commit is a stranger's. Earlier releases did not record this.
+    measurement_ids: tuple[str, ...] = ()
+    builds: int = 0
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """The two ends, and how they differ."""
+
     base: str | None = None
     head: str | None = None
+    baseline: str = ""  # why that base was chosen: "the nearest earlier tag"
     base_variant: str = "default"
     head_variant: str = "default"
     base_config: str = ""  # the name of the file, if this side has its own
     head_config: str = ""
-    config_changes: tuple[str, ...] = ()  # then, between the two as built: "PREEMPT: n -> y"
-    commits: dict[str, Commit] = {}  # the ends and the candidates, by id
-    ancestry: dict[str, Ancestry] = {}  # of the commits asked for; stored, but not printed
+    config_changes: tuple[str, ...] = ()  # between two such configs, as built: "PREEMPT: n -> y"
     scenarios: tuple[ScenarioResult, ...] = ()
+    breakage: Breakage | None = None  # the first of any scenario or patch
+    coverage: Coverage | None = None  # None for `bisect`, and for a vast change
+    from_store: bool = False  # `compare --stored` made it, and does not store it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    """What a bisection found between the ends."""
+
     culprits: tuple[Culprit, ...] = ()
     candidates: tuple[str, ...] = ()
     sensitive: tuple[Sensitive, ...] = ()
-    breakage: Breakage | None = None  # the first of any scenario
-    coverage: Coverage | None = None  # of a `compare` or `ci`, unless the change is vast
-    profile: SourceProfile | None = None  # of `kbench profile`
-    builds: int = 0
     steps: tuple[Step, ...] = ()
     small_steps: tuple[SmallStep, ...] = ()
     unexplained: tuple[Unexplained, ...] = ()
     bisect_log: str = ""  # for `git bisect replay`
-    unfinished: bool = False  # the search met its time limit; the same command continues it
-    patches: tuple[Patch, ...] = ()
-    measurement_ids: tuple[str, ...] = ()
-    failures: dict[str, str] = {}  # revisions that could not be measured, and why
-    logs: dict[str, str] = {}  # by commit: the build log or console of its failure, in the store
-    notes: tuple[str, ...] = ()
-    baseline: str = ""  # why that base: "the nearest earlier tag"
-    from_store: bool = False  # of `compare --stored`, which is itself not stored
+    unfinished: bool = False  # it met its time limit; the same command continues it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failure:
+    """The kernels that did not build or boot."""
+
+    failures: dict[str, str] = field(default_factory=dict)  # the error, by the revision's name
+    logs: dict[str, str] = field(default_factory=dict)  # the log's path in the store, by commit
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run(Failure, Search, Comparison, Header):
+    """A header and its parts, side by side as in the JSON. A part that a command lacks is empty."""
+
+    patches: tuple[Patch, ...] = ()  # of `--each` and of a mailed series
+    profile: SourceProfile | None = None  # of `kbench profile`
+
+    @property
+    def error(self) -> str:
+        """Why the ends could not be compared, or nothing. If both failed, this is the base's."""
+        return next(reversed(self.failures.values()), "") if self.base else ""
 
     @property
     def of_work_tree(self) -> bool:
         return any(commit.work_tree for commit in self.commits.values())
+
+    def with_part(self, part: Comparison | Search | Failure) -> "Run":
+        return replace(self, **vars(part))
+
+    def with_notes(self, *notes: str) -> "Run":
+        return replace(self, notes=self.notes + notes)

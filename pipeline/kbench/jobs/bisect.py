@@ -1,16 +1,12 @@
 """`kbench bisect`: the commits that are responsible for a change."""
 
-from typing import Any, Literal
+from typing import Literal
 
-from msgspec.structs import replace
-
-from kbench.core.errors import CommitError, HostError, KvmError, UsageError
-from kbench.core.runs import Run, ScenarioResult
+from kbench.core.errors import CommitError, UsageError
+from kbench.core.runs import Run
+from kbench.jobs.culprit_lines import store_explained
+from kbench.jobs.run_steps import new_comparison, with_breaking_commit, with_failure, with_search
 from kbench.measure.bench import Bench
-from kbench.measure.failed_run import failed_run
-from kbench.measure.run_record import new_run, spelling
-from kbench.profiling.culprits import store_explained
-from kbench.system import progress
 
 
 def bisect(
@@ -21,75 +17,27 @@ def bisect(
     find: Literal["regression", "improvement"] = "regression",
     chase_small: bool = False,
     time_limit: float | None = None,
-    kind: Literal["bisect", "ci"] = "bisect",
-    results: list[ScenarioResult] | None = None,
 ) -> Run:
-    """Search what is broken or moved as `find` says, and store the run.
+    """Search for what is broken, or moved as `find` says, and store the run.
 
-    `results` are the comparison of the ends, if it has been made. `time_limit` is in seconds.
+    No step starts after `time_limit` seconds.
     """
-    base, head = bench.resolver.target(good).commit, bench.resolver.target(bad).commit
+    base, head = bench.resolver.target(good), bench.resolver.target(bad)
+    arguments = [bench.resolver.spelling(end.commit) for end in (base, head)]
     if base == head:
-        raise UsageError(f"nothing to compare: both ends are {spelling(bench, head)}")
-    if results is None and bench.repo.is_ancestor(head, base):
+        raise UsageError(f"nothing to compare: both ends are {arguments[0]}")
+    if bench.repo.is_ancestor(head.commit, base.commit):
         raise UsageError(
             f"{bad} is an ancestor of {good}: give the older revision first, "
             "with --find improvement to search for a gain"
         )
-    arguments = [spelling(bench, base), spelling(bench, head)]
     if find != "regression":
         arguments += ["--find", find]
     if chase_small:
         arguments.append("--chase-small")
+    run = new_comparison(bench, "bisect", arguments, base.commit, head.commit)
     try:
-        outcome = search(bench, base, head, find, chase_small, time_limit, results)
+        run = with_search(bench, run, time_limit, find, chase_small=chase_small)
     except CommitError as error:
-        if results is None:
-            old, new = bench.resolver.target(good), bench.resolver.target(bad)
-            failed = bisect_breakage(bench, failed_run(bench, old, new, error), time_limit)
-            command = new_run(bench, kind, arguments).command
-            error.run = replace(failed, kind=kind, command=command)
-            bench.store.add_run(error.run)
-        raise
-    run = new_run(bench, kind, arguments, base=base, head=head, **outcome)
-    if kind == "bisect":  # `ci` may find more culprits, and explains them all at its end
-        return store_explained(bench, run)
-    bench.store.add_run(run)
-    return run
-
-
-def bisect_breakage(bench: Bench, failed: Run, time_limit: float | None = None) -> Run:
-    """A `failed_run`, with the commit that broke its head."""
-    if not (failed.breakage and failed.base and failed.head):
-        return failed
-    ends = list(failed.scenarios)
-    try:
-        outcome = search(bench, failed.base, failed.head, "regression", False, time_limit, ends)
-    except KvmError:
-        raise
-    except (HostError, UsageError) as error:  # that the head fails is news enough
-        note = f"The search for the commit stopped: {str(error).splitlines()[0]}"
-        progress.say(note)
-        return replace(failed, notes=(*failed.notes, note))
-    found = new_run(bench, failed.kind, [], base=failed.base, head=failed.head, **outcome)
-    notes = tuple(dict.fromkeys(failed.notes + found.notes))
-    found = replace(found, command=failed.command, baseline=failed.baseline)
-    return replace(found, failures=failed.failures, notes=notes)
-
-
-def search(
-    bench: Bench,
-    good: str,
-    bad: str,
-    find: Literal["regression", "improvement"],
-    chase_small: bool,
-    time_limit: float | None,
-    results: list[ScenarioResult] | None,
-) -> dict[str, Any]:
-    """The fields of a run."""
-    # The search needs NumPy, which a `ci` that finds no regression should not wait for.
-    from kbench.bisection.driver import BisectRequest, find_culprits
-    from kbench.bisection.tester import BenchTester
-
-    request = BisectRequest(good, bad, find, chase_small, time_limit, bench.trust.trusts(bad))
-    return vars(find_culprits(BenchTester(bench), request, results))
+        run = with_breaking_commit(bench, with_failure(bench, run, base, head, error), time_limit)
+    return store_explained(bench, run)

@@ -1,5 +1,6 @@
 """`kbench check`: test each patch of a series on Patchwork, and post its check."""
 
+import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,9 +15,9 @@ from kbench.inputs.mailed_series import read_thread
 from kbench.jobs.ci import write_report
 from kbench.jobs.each import judge_each
 from kbench.jobs.notify import Outbox
+from kbench.jobs.run_steps import new_comparison, summed_up
 from kbench.jobs.series import Applied, prepare, repeat_command
 from kbench.measure.bench import Bench
-from kbench.measure.run_record import new_run, spelling
 from kbench.outputs import blocks, patches
 from kbench.outputs.patchwork import Patchwork, SeriesEntry, Submission
 from kbench.outputs.rest import Refused
@@ -138,7 +139,7 @@ class Checker:
             done = self.state.checks(series.id) or {}
             for each in series.patches:
                 if each.msgid.strip("<> ") in _ids(patch) and each.id not in done:
-                    run = replace(_run_of(bench, applied, patch), command=command)
+                    run = dataclasses.replace(_run_of(bench, applied, patch), command=command)
                     self._conclude(bench, _result(series, each, run, applied), run)
 
         judge_each(bench, applied.base, applied.patches, on_result=on_result)
@@ -201,22 +202,17 @@ def _result(series: SeriesEntry, submission: Submission, run: Run, applied: Appl
 
 
 def _run_of(bench: Bench, applied: Applied, patch: Patch) -> Run:
-    """Of one patch, so that its check and its reply have a report of their own."""
-    start = f"The series was applied to {spelling(bench, applied.base)}."
-    return new_run(
-        bench,
-        "ci",
-        [],
-        base=patch.against,
-        head=patch.commit,
+    """Make a run of one patch, so that its check and its reply have a report of their own."""
+    spell = bench.resolver.spelling
+    run = new_comparison(bench, "ci", [], patch.against, patch.commit)
+    run = dataclasses.replace(run, scenarios=patch.scenarios, patches=(patch,))
+    return dataclasses.replace(
+        summed_up(bench, run),
         verdict=patch.verdict,
-        scenarios=patch.scenarios,
         coverage=patch.coverage,
         breakage=patch.breakage,
         culprits=(patch.culprit,) if patch.culprit else (),
         sensitive=(patch.sensitive,) if patch.sensitive else (),
-        failures={spelling(bench, patch.commit): patch.failure} if patch.failure else {},
+        failures={spell(patch.commit): patch.failure} if patch.failure else {},
         logs={commit: log for commit, log in bench.logs.kept.items() if commit == patch.commit},
-        patches=(patch,),
-        notes=(start, *applied.notes),
-    )
+    ).with_notes(f"The series was applied to {spell(applied.base)}.", *applied.notes)

@@ -5,10 +5,8 @@ import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http import HTTPStatus
-
-from msgspec.structs import replace
 
 from kbench.core.errors import HostError, UsageError
 from kbench.core.runs import EXIT_CODES, Run

@@ -8,8 +8,8 @@ from typing import Literal
 from msgspec import Struct
 
 from kbench import catalog
-from kbench.catalog.judged import time_metric
-from kbench.core.differences import as_judged, judge_metric
+from kbench.catalog.judged import as_judged, time_metric
+from kbench.compare.rule import judge_metric
 from kbench.core.errors import UsageError
 from kbench.core.figures import Figure
 from kbench.core.metrics import Metric

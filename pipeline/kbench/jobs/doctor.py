@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from kbench.build import access_times
 from kbench.build.toolchain import TOOLS
-from kbench.catalog.judged import time_metric
-from kbench.core import sequential
-from kbench.core.differences import as_judged, least_change
+from kbench.catalog.judged import as_judged, time_metric
+from kbench.compare import sequential
+from kbench.compare.rule import least_change
 from kbench.core.errors import HostError, KbenchError, UsageError
 from kbench.core.figures import figure_of
 from kbench.core.records import Reading
@@ -171,7 +171,7 @@ def _emulator(settings: Settings) -> list[Check]:
 
 def noise(bench: Bench, rev: str, pairs: int = NOISE_PAIRS) -> Noise:
     """Boot one kernel against itself, to find the smallest change that this host can see."""
-    if bench.sampler.exact:
+    if bench.sampler.deterministic:
         raise UsageError("the model meter has no noise; --noise needs --meter kvm or --meter uml")
     target, settings = bench.resolver.target(rev), bench.settings
     bench.kernels.get(target)

@@ -1,5 +1,6 @@
 """`--each`: every commit of a range against its parent, so that no gain hides a slow patch."""
 
+import dataclasses
 import time
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
@@ -8,14 +9,13 @@ from msgspec.structs import replace
 
 from kbench import __version__
 from kbench.bisection.journal import Journal, OutOfTime, first_line
+from kbench.compare.patch import after_proof, failed_patch, judge_patch, without_old_fault
+from kbench.compare.run import needs_search
 from kbench.core.errors import CommitError, UsageError
-from kbench.core.runs import Patch, Run, ScenarioResult, needs_search, run_verdict, series_verdict
-from kbench.jobs.bisect import search
+from kbench.core.runs import Patch, Run, ScenarioResult
+from kbench.jobs.run_steps import new_comparison, summed_up, with_failure
+from kbench.jobs.search import search
 from kbench.measure.bench import Bench
-from kbench.measure.comparison import compare
-from kbench.measure.coverage import coverage
-from kbench.measure.failed_run import failed_run
-from kbench.measure.run_record import spelling
 from kbench.source.ranges import between
 from kbench.source.repository import Repository
 from kbench.system import progress
@@ -24,7 +24,7 @@ from kbench.system.locks import locked
 
 
 def commits_between(repo: Repository, base: str, head: str) -> list[str]:
-    """Those that `git format-patch base..head` would mail: parents first, and no merges.
+    """Return the commits that `git format-patch base..head` would mail, parents first.
 
     The commits of another project cannot be built, so the merge that brings them stands for them.
     """
@@ -46,10 +46,10 @@ def judge_each(
     time_limit: float | None = None,
     on_result: Callable[[Patch], object] | None = None,
 ) -> tuple[Patch, ...]:
-    """A result for each of the commits or mailed patches, which come after `base`, parents first.
+    """Judge each of the commits or mailed patches, which come after `base`, parents first.
 
-    `on_result` gets each as it ends. With `prove`, one that fails is put to a search's proof,
-    unless it is among those `proved`. Those left at the `time_limit`, in seconds, have no verdict.
+    `on_result` gets each result at once. With `prove`, a patch that fails is checked as a culprit
+    is, unless it is already `proved`. Those left after `time_limit` seconds get no verdict.
     Only a base that cannot be measured raises `CommitError`.
     """
     start, settings, target = time.monotonic(), bench.settings, bench.resolver.target(base)
@@ -69,10 +69,10 @@ def judge_each(
             if time_limit is not None and journal.seconds:  # so that every run gets further
                 journal.deadline = start + time_limit
             parent = bench.repo.parents(patch.commit)[0]
-            skipping = parent in done and bool(done[parent].failure)
-            patch = replace(patch, against=done[parent].against if skipping else parent)
+            alone = not (parent in done and done[parent].failure)
+            patch = replace(patch, against=parent if alone else done[parent].against)
             proof = prove and patch.commit not in proved
-            judge = partial(_judge, bench, target.commit, patch, skipping, proof)
+            judge = partial(_judge, bench, target.commit, patch, alone, proof)
             title = f"patch {patch.number}/{patch.total}: {patch.subject}"
             try:
                 done[patch.commit] = journal.ask(patch.commit, Patch, judge, title)
@@ -91,28 +91,24 @@ def judge_each(
 
 
 def with_patches(bench: Bench, run: Run, patches: Sequence[Patch]) -> Run:
-    """The run of the whole, with the verdicts and the culprits of its patches."""
+    """Add the patches, with their culprits, to the run of the whole range."""
     named = {each.commit for each in run.culprits}
-    lucky = {each.commit for each in run.sensitive}
+    known = {each.commit for each in run.sensitive}
     # A share would be of the patch's own change, and not of the whole.
     culprits = [
         replace(each.culprit, share={}, shares={}, carried={})
         for each in patches
         if each.culprit and each.commit not in named
     ]
-    sensitive = [each.sensitive for each in patches if each.sensitive and each.commit not in lucky]
-    breakages = (each.breakage for each in patches if each.breakage)
-    return replace(
+    sensitive = [each.sensitive for each in patches if each.sensitive and each.commit not in known]
+    run = dataclasses.replace(
         run,
-        verdict=series_verdict(run.verdict or "unavailable", patches),
         patches=tuple(patches),
         culprits=(*run.culprits, *culprits),
         sensitive=(*run.sensitive, *sensitive),
-        breakage=run.breakage or next(breakages, None),
         unfinished=run.unfinished or any(each.verdict is None for each in patches),
-        builds=bench.builds,
-        logs=run.logs | bench.logs.kept,
     )
+    return summed_up(bench, run)
 
 
 def _as_patch(bench: Bench, given: str | Patch, number: int, total: int) -> Patch:
@@ -129,65 +125,31 @@ def _as_patch(bench: Bench, given: str | Patch, number: int, total: int) -> Patc
     )
 
 
-def _judge(bench: Bench, base: str, patch: Patch, skipping: bool, prove: bool) -> Patch:
-    """With `skipping`, its parent cannot be measured, so the patch is accused of nothing."""
+def _judge(bench: Bench, base: str, patch: Patch, alone: bool, prove: bool) -> Patch:
+    """Unless the patch is `alone`, it is compared together with earlier ones that failed."""
     old, new = bench.resolver.target(patch.against), bench.resolver.target(patch.commit)
+    results: Sequence[ScenarioResult]
     try:
-        results = compare(bench, old, new, bench.settings.scenarios)
+        results = bench.comparer.compare(old, new, bench.settings.scenarios)
     except CommitError as error:
-        failed = failed_run(bench, old, new, error)
-        if old.commit == base and spelling(bench, base) in failed.failures:
+        run = new_comparison(bench, "ci", [], old.commit, new.commit)
+        failed, spell = with_failure(bench, run, old, new, error), bench.resolver.spelling
+        if old.commit == base and spell(base) in failed.failures:
             raise
-        failure = failed.failures.get(spelling(bench, new.commit), "")
-        patch = replace(patch, verdict="unavailable", failure=failure, detail=first_line(error))
-        if skipping:
-            return replace(patch, detail="it cannot be measured, nor can the patch before it")
-        if prove and failed.breakage:
-            patch = replace(_proved(bench, patch, failed.scenarios), scenarios=())
-        return replace(patch, verdict="unavailable", breakage=failed.breakage)
-
-    results = [_less_old_faults(bench, each) for each in results]
-    patch = replace(
-        patch,
-        verdict=run_verdict(results),
-        scenarios=tuple(results),
-        same_kernel=_same_kernel(bench, results),
-        coverage=coverage(bench, old, new, results),
-        detail="with the patches before it that cannot be measured" * skipping,
-    )
-    if not needs_search(results):
+        failure, results = failed.failures.get(spell(new.commit), ""), failed.scenarios
+        patch = replace(patch, failure=failure, detail=first_line(error))
+        patch = failed_patch(patch, results, alone=alone)
+    else:
+        stored = bench.store.measurement
+        results = [without_old_fault(each, stored(each.base_measurement)) for each in results]
+        sides = stored(results[0].base_measurement), stored(results[0].head_measurement)
+        digests = [each.kernel.digest for each in sides if each]
+        patch = replace(
+            judge_patch(patch, results, alone=alone),
+            same_kernel=len(digests) == 2 and digests[0] == digests[1],
+            coverage=bench.coverage.of(old, new, results),
+        )
+    if not (alone and prove and needs_search(results)):
         return patch
-    if skipping:
-        return replace(patch, verdict="inconclusive")
-    if prove:
-        patch = _proved(bench, patch, results)
-        if needs_search(patch.scenarios) and not patch.culprit:
-            return replace(patch, verdict="inconclusive", detail="a second test did not agree")
-    breakages = (each.breakage for each in patch.scenarios if each.breakage)
-    return replace(patch, breakage=next(breakages, None))
-
-
-def _proved(bench: Bench, patch: Patch, results: Sequence[ScenarioResult]) -> Patch:
-    """After a search of this one commit, which may put its change down to luck."""
-    found = search(bench, patch.against, patch.commit, "regression", False, None, list(results))
-    return replace(
-        patch,
-        verdict=run_verdict(found["scenarios"]),
-        scenarios=found["scenarios"],
-        culprit=next(iter(found["culprits"]), None),
-        sensitive=next(iter(found["sensitive"]), None),
-    )
-
-
-def _less_old_faults(bench: Bench, result: ScenarioResult) -> ScenarioResult:
-    """Wrong answers count against the patch that brought them, and not against those after it."""
-    old = bench.store.measurement(result.base_measurement) if result.verdict == "broken" else None
-    if old and old.status == "broken":
-        return replace(result, verdict="unavailable", note="its parent gives wrong answers too")
-    return result
-
-
-def _same_kernel(bench: Bench, results: Sequence[ScenarioResult]) -> bool:
-    ids = (id for each in results[:1] for id in (each.base_measurement, each.head_measurement))
-    digests = [found.kernel.digest for id in ids if (found := bench.store.measurement(id))]
-    return len(digests) == 2 and digests[0] == digests[1]
+    found = search(bench, old.commit, new.commit, results)
+    return after_proof(patch, found.scenarios, found)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kbench.core.checks import state_of
-from kbench.core.errors import CommitError, UsageError
+from kbench.core.errors import UsageError
 from kbench.core.runs import Run
 from kbench.jobs.ci import ci, write_report
 from kbench.jobs.each import commits_between
@@ -52,13 +52,8 @@ def test(bench: Bench) -> int:
         return nipa.skip
     bench.trust.only(base, pending)
     one = nipa is PATCH_TEST
-    try:
-        run = ci(bench, head, f"{head}^" if one else base, each=one)
-        write_report(bench.store, run)
-    except CommitError as error:
-        if not error.run:
-            raise
-        run = error.run
+    run = ci(bench, head, f"{head}^" if one else base, each=one)
+    write_report(bench.store, run)
     _publish(bench, run)
     describe(
         patches.in_a_line(run, run.patches[0]) if run.patches else run_report.compose(run).title

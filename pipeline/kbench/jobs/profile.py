@@ -1,14 +1,14 @@
 """`kbench profile`: where the time of one scenario goes, or where it moved."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from kbench.core.errors import UsageError
 from kbench.core.metrics import TIME
 from kbench.core.runs import Run, ScenarioResult
 from kbench.core.scenarios import Scenario
+from kbench.jobs.run_steps import new_run
 from kbench.measure.bench import Bench
-from kbench.measure.comparison import compare
-from kbench.measure.run_record import new_run, spelling
 from kbench.measure.targets import Target
 from kbench.outputs import callgrind, flame_graph
 from kbench.profiling import driver
@@ -24,11 +24,11 @@ def profile(
     callgrind_file: Path | None = None,
     flame_graph_file: Path | None = None,
 ) -> Run:
-    """The meter of `bench` is `model`."""
+    """`bench` must have the meter `model`."""
     for path in filter(None, (callgrind_file, flame_graph_file)):
         if not path.parent.is_dir():
             raise UsageError(f"cannot write {path}: there is no folder {path.parent}")
-    require_plugin(bench)
+    require_plugin(bench.measurer)
     scenario, notes = _choose(bench, base, head)
     found = driver.profile(bench, base, head, scenario)
     targets = [base, head] if base else [head]
@@ -36,15 +36,10 @@ def profile(
         bench.recorder.stored(target, scenario) or bench.recorder.record(target, recording.result)
         for target, recording in zip(targets, found.recordings.values(), strict=True)
     ]
-    run = new_run(
-        bench,
-        "profile",
-        [spelling(bench, each.commit) for each in targets],
-        commits={each.commit: bench.repo.describe(each.commit) for each in targets},
-        measurement_ids=tuple(each.id for each in measurements),
-        profile=found.profile,
-        notes=notes,
-    )
+    commits = [each.commit for each in targets]
+    run = new_run(bench, "profile", list(map(bench.resolver.spelling, commits)), commits)
+    ids = tuple(each.id for each in measurements)
+    run = replace(run, measurement_ids=ids, profile=found.profile).with_notes(*notes)
     bench.store.add_run(run)
     title = f"{scenario.name} on {bench.resolver.name(head)}"
     if callgrind_file:
@@ -62,13 +57,13 @@ def _choose(bench: Bench, base: Target | None, head: Target) -> tuple[Scenario, 
         return scenarios[0], ()
     chosen, why = scenarios[0], "is the first"
     if base:
-        moves = list(map(_move, compare(bench, base, head, scenarios)))
+        moves = list(map(_move, bench.comparer.compare(base, head, scenarios)))
         chosen, why = scenarios[moves.index(max(moves))], "changed most"
     note = f"Of the {len(scenarios)} scenarios, {chosen.name} {why}. --scenario picks another."
     return chosen, (note,)
 
 
 def _move(result: ScenarioResult) -> float:
-    """Of its time, in thresholds."""
+    """Return how far its time moved, in thresholds."""
     time = result.metric(TIME)
-    return time.clarity if time else -1.0
+    return time.in_thresholds if time else -1.0

@@ -1,20 +1,17 @@
 """`kbench ci --mbox`: a mailed series, applied in the cache and judged like any other commits."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from email.utils import formatdate
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from kbench.build.job import is_kernel_tree
-from kbench.core.errors import CommitError
 from kbench.core.runs import Patch, Run
 from kbench.inputs.mailboxes import BadSeries
 from kbench.inputs.mailed_series import Mail, Series, read_thread
-from kbench.jobs.ci import ci, keep_failure
+from kbench.jobs.ci import CiRequest, judge_revision, keep
+from kbench.jobs.run_steps import new_run
 from kbench.measure.bench import Bench
-from kbench.measure.run_record import new_run, spelling
 from kbench.source import am
 from kbench.source.repository import FULL_ID, Repository
 from kbench.system import progress
@@ -44,36 +41,23 @@ def ci_series(
     patches, start = applied.patches, applied.base
     more = ["--no-each"] * (not each) + ["--chase-small"] * chase_small
     command = repeat_command(bench, mbox, start, *more)
-
-    def of_series(run: Run) -> Run:
-        notes = (*applied.notes, *run.notes)
-        return replace(run, patches=run.patches or patches, command=command, notes=notes)
-
-    try:
-        run = ci(
-            bench,
-            patches[-1].commit,
-            start,
-            chase_small=chase_small,
-            time_limit=time_limit,
-            on_failure=None,
-            each=each,
-            mailed=patches,
-        )
-    except CommitError as error:
-        if error.run:
-            error.run = of_series(error.run)
-            keep_failure(bench.store, error.run)
-        raise
-    run = of_series(run)
-    bench.store.add_run(run)
-    return run
+    request = CiRequest(
+        patches[-1].commit,
+        start,
+        chase_small=chase_small,
+        time_limit=time_limit,
+        each=each,
+        mailed=patches,
+    )
+    run = judge_revision(bench, request)
+    notes = (*applied.notes, *run.notes)
+    return keep(bench, replace(run, patches=run.patches or patches, command=command, notes=notes))
 
 
 def repeat_command(bench: Bench, mbox: Path, base: str, *more: str) -> str:
     """The commits exist in this cache only, so it names the mails."""
-    arguments = ["--mbox", str(mbox), "--base", spelling(bench, base), *more]
-    return new_run(bench, "ci", arguments).command
+    arguments = ["--mbox", str(mbox), "--base", bench.resolver.spelling(base), *more]
+    return new_run(bench, "ci", arguments, []).command
 
 
 def prepare(bench: Bench, series: Series, base: str | None, fallback: str | None = None) -> Applied:

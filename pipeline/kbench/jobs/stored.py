@@ -7,12 +7,13 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from kbench.catalog.judged import judged_metrics
-from kbench.core.differences import judge_scenario
+from kbench.catalog.judged import judged_metrics, scenario_metrics
+from kbench.compare.run import first_breakage, run_verdict
+from kbench.compare.stored import judge_stored, not_stored
 from kbench.core.errors import UsageError
 from kbench.core.records import SERIES_TRAITS, Commit, MeterName
 from kbench.core.releases import release_key
-from kbench.core.runs import Run, ScenarioResult, run_verdict
+from kbench.core.runs import Run, ScenarioResult
 from kbench.outputs import words
 from kbench.outputs.points import Point
 from kbench.store.results import Store
@@ -40,11 +41,16 @@ def compare_stored(settings: Settings, base: str, head: str) -> Run:
     meters = [each.meter for each, _ in pairs]
     meter: MeterName = "model" if "model" in meters else meters[-1]
     chosen, notes = _one_for_each_scenario(settings, [p for p in pairs if p[0].meter == meter])
-    for name in dict.fromkeys(each.scenario for side in sides for each in side):
+    results = [_judge(settings, store, runs, pair) for pair in chosen.values()]
+    asked = _asked_for(settings)
+    for name in asked or dict.fromkeys(each.scenario for side in sides for each in side):
         if name not in chosen:
             own = ([each for each in side if each.scenario == name] for side in sides)
             why = _why_not(*own) or f"the store has it under {meter} for one side at most"
-            notes.append(f"{name} is not compared: {why}.")
+            if asked:
+                results.append(not_stored(name, why))
+            else:
+                notes.append(f"{name} is not compared: {why}.")
     if any(each.kernel.untrusted for pair in chosen.values() for each in pair):
         notes.append("A figure is of an untrusted build, which could have forged it.")
     if not all(new.kernel.toolchain for _, new in chosen.values()):
@@ -54,7 +60,6 @@ def compare_stored(settings: Settings, base: str, head: str) -> Run:
         )
     if settings.accept:
         notes.append("No [[accept]] is applied, since that takes the repository.")
-    results = [_judge(settings, store, runs, pair) for pair in chosen.values()]
     command = ["kbench", "compare", "--stored", base, head, "--meter", meter, *settings.flags]
     return Run(
         id=secrets.token_hex(6),
@@ -72,10 +77,8 @@ def compare_stored(settings: Settings, base: str, head: str) -> Run:
             id: line for run in runs for id, line in run.ancestry.items() if id == new.commit
         },
         scenarios=tuple(results),
-        breakage=next((each.breakage for each in results if each.breakage), None),
-        measurement_ids=tuple(
-            id for each in results for id in (each.base_measurement, each.head_measurement)
-        ),
+        breakage=first_breakage(results),
+        measurement_ids=tuple(each.id for pair in chosen.values() for each in pair),
         notes=tuple(notes),
         baseline="as given, both from stored results",
         from_store=True,
@@ -100,17 +103,22 @@ def _find(store: Store, name: str, points: Sequence[Point], runs: Sequence[Run])
     raise UsageError(f"no result in {store.path} has the tag or commit id {name!r}; {choice}")
 
 
+def _asked_for(settings: Settings) -> list[str]:
+    """Return the scenarios that the user chose. Without a choice, all that are stored count."""
+    if {"--suite", "--scenario"}.isdisjoint(settings.flags):
+        return []
+    return [each.name for each in settings.scenarios]
+
+
 def _wanted(settings: Settings, end: Commit, points: Iterable[Point]) -> list[Point]:
-    """Without a choice of scenarios, all that are stored."""
-    every = {"--suite", "--scenario"}.isdisjoint(settings.flags)
-    names = {each.name for each in settings.scenarios}
+    asked = _asked_for(settings)
     found = [
         each
         for each in points
         if each.commit == end.commit
         and each.variant == settings.variant
         and settings.meter in ("auto", each.meter)
-        and (every or each.scenario in names)
+        and (not asked or each.scenario in asked)
     ]
     if not found:
         raise UsageError(f"no stored result of {end.name} has this meter, variant and scenario")
@@ -120,7 +128,7 @@ def _wanted(settings: Settings, end: Commit, points: Iterable[Point]) -> list[Po
 def _one_for_each_scenario(
     settings: Settings, pairs: Sequence[_Pair]
 ) -> tuple[dict[str, _Pair], list[str]]:
-    """Of several series, the newest of those that best fit the options. With notes that say so."""
+    """Choose the newest of the series that best fit the options, and note if there was a choice."""
 
     def fit(pair: _Pair) -> tuple[bool, bool, bool, datetime]:
         point = pair[1]
@@ -141,7 +149,7 @@ def _one_for_each_scenario(
 
 
 def _why_not(before: Sequence[Point], after: Sequence[Point]) -> str:
-    """How the two nearest results of one scenario differ."""
+    """Say how the two nearest results of one scenario differ."""
     differences = [
         [trait for trait, a, b in zip(SERIES_TRAITS, old.series, new.series, strict=True) if a != b]
         for old in before
@@ -156,15 +164,6 @@ def _judge(settings: Settings, store: Store, runs: Sequence[Run], pair: _Pair) -
     old, new = (store.measurement(each.id) for each in pair)
     if not (old and new):
         raise UsageError(f"a result of {pair[0].scenario} in {store.path} cannot be read")
-    result = judge_scenario(settings.rule, judged_metrics(settings), old, new, {})
-    hints = [replace(each, verdict="inconclusive", missable=None) for each in result.metrics]
-    if not new.kernel.toolchain and result.verdict != "unavailable":
-        return replace(result.with_metrics(hints), verdict="inconclusive", breakage=None)
-    if new.meter == "model" or not result.metrics:
-        return result
-    ids = old.id, new.id
-    for each in (each for run in reversed(runs) for each in run.scenarios):
-        if (each.base_measurement, each.head_measurement) == ids and each.pairs:
-            return replace(each, note="as judged when the two were booted in turn")
-    # Timings of different days differ by more than their MADs say, whichever way they point.
-    return result.with_metrics(hints)
+    metrics = scenario_metrics(judged_metrics(settings), new.workload.scenario)
+    earlier = (each for run in reversed(runs) for each in run.scenarios)
+    return judge_stored(settings.rule, metrics, old, new, earlier)

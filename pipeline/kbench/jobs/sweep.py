@@ -1,6 +1,7 @@
 """`kbench run` and `kbench sweep`: measure revisions without judging them."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Literal
 
@@ -8,8 +9,8 @@ from kbench.core.errors import CommitError, UsageError
 from kbench.core.records import Measurement
 from kbench.core.releases import MAINLINE, family, is_on_release, release_key
 from kbench.core.runs import Run
+from kbench.jobs.run_steps import new_run
 from kbench.measure.bench import Bench
-from kbench.measure.run_record import new_run, spelling
 from kbench.measure.targets import Target
 from kbench.runners.host import this_host
 from kbench.source.repository import Repository
@@ -83,7 +84,9 @@ def sweep(bench: Bench, revisions: Sequence[str], kind: Literal["run", "sweep"] 
     """Measure each revision. One that fails is noted in the run, and the rest go on."""
     targets = {bench.resolver.target(revision): revision for revision in revisions}
     done = (
-        _timed_before(bench, list(targets)) if kind == "sweep" and not bench.sampler.exact else {}
+        _timed_before(bench, list(targets))
+        if kind == "sweep" and not bench.sampler.deterministic
+        else {}
     )
     measurements: list[Measurement] = []
     failures = {}
@@ -101,13 +104,8 @@ def sweep(bench: Bench, revisions: Sequence[str], kind: Literal["run", "sweep"] 
             progress.say(str(error))
             failures[as_text(revision)] = str(error)
         bench.release_kernels()
-    run = new_run(
-        bench,
-        kind,
-        [spelling(bench, target.commit) for target in targets],
-        commits={target.commit: bench.repo.describe(target.commit) for target in targets},
-        measurement_ids=tuple(measurement.id for measurement in measurements),
-        failures=failures,
-    )
+    commits = [target.commit for target in targets]
+    run = new_run(bench, kind, list(map(bench.resolver.spelling, commits)), commits)
+    run = replace(run, measurement_ids=tuple(each.id for each in measurements), failures=failures)
     bench.store.add_run(run)
     return run

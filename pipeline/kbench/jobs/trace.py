@@ -69,7 +69,7 @@ def trace(bench: Bench, rev: str, method: Method) -> Trace:
     )
     record = _boot(tracing, target, load, method)
 
-    readings = record.readings(1.0 if bench.sampler.exact else 1e6 / record.tsc_khz, 1)
+    readings = record.readings(1.0 if bench.sampler.deterministic else 1e6 / record.tsc_khz, 1)
     for reading in readings.values():
         if reading.status != "ok":
             raise BootError(f"cannot trace {bench.resolver.name(target)}: {reading.detail}")
@@ -78,7 +78,7 @@ def trace(bench: Bench, rev: str, method: Method) -> Trace:
         kernel=tracing.kernels.get(target).info,
         method=method,
         meter=bench.sampler.meter.name,
-        unit="instructions" if bench.sampler.exact else "ns",
+        unit="instructions" if bench.sampler.deterministic else "ns",
         routes=load.route_count,
         tracer=tracers.latencies(record),
         module_untraced=round(readings["untraced"].percentiles["mean"], 1),
@@ -108,8 +108,10 @@ def _boot(bench: Bench, target: Target, load: Load, method: Method) -> GuestReco
 
     booter = Booter(QemuRunner(), settings)
     title = f"tracing {_FUNCTION} on {bench.resolver.name(target)} with {method}"
-    with host_lock(alone=not bench.sampler.exact), progress.task(title):
-        (console,) = booter.boot([trial], timed=not bench.sampler.exact, adapt=with_tracer).consoles
+    with host_lock(alone=not bench.sampler.deterministic), progress.task(title):
+        (console,) = booter.boot(
+            [trial], timed=not bench.sampler.deterministic, adapt=with_tracer
+        ).consoles
     return read_record(console, trial)
 
 

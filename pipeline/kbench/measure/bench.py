@@ -1,10 +1,12 @@
-"""Joins the steps of a measurement for one command: resolve, build, boot, store."""
+"""Joins the steps of a measurement for one command. Only a job sees the whole of it."""
 
 import dataclasses
 from functools import cached_property
 
 from kbench.core.machines import NATIVE, UML, Machine
 from kbench.core.records import MeterName
+from kbench.measure.comparison import Comparer
+from kbench.measure.coverage import CoverageFinder
 from kbench.measure.kernels import Kernels
 from kbench.measure.measurer import Measurer
 from kbench.measure.recorder import Recorder
@@ -53,9 +55,17 @@ class Bench:
         return Measurer(self.resolver, self.kernels, self.sampler, self.recorder, self.settings)
 
     @cached_property
+    def comparer(self) -> Comparer:
+        return Comparer(self.repo, self.settings, self.measurer, lambda: self.model.measurer)
+
+    @cached_property
+    def coverage(self) -> CoverageFinder:
+        return CoverageFinder(self.repo, self.settings, self.measurer, lambda: self.model.measurer)
+
+    @cached_property
     def model(self) -> "Bench":
         """The same steps under `model`, which can say where the time went."""
-        return self if self.sampler.exact else self.under("model")
+        return self if self.sampler.deterministic else self.under("model")
 
     def under(self, meter: MeterName) -> "Bench":
         """The same steps under another meter, with the kernels that are built already."""

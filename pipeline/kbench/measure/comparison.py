@@ -1,117 +1,136 @@
-"""The verdict on two kernels, under any meter."""
+"""Measures two kernels in the way that the meter needs, and has compare/ judge them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from kbench.catalog.judged import judged_metrics
-from kbench.core.differences import judge_scenario
+from kbench.catalog.judged import judged_metrics, scenario_metrics
+from kbench.compare.pairs import Pairs
+from kbench.compare.scenario import judge_scenario, with_doubtful_acceptance
 from kbench.core.errors import CommitError, HostError
 from kbench.core.runs import ScenarioResult
 from kbench.core.scenarios import Scenario
 from kbench.measure.accepted import Allowance, allowances, worse
-from kbench.measure.bench import Bench
-from kbench.measure.paired import Accepted, compare_in_pairs
+from kbench.measure.measurer import Measurer
+from kbench.measure.paired import compare_in_pairs
 from kbench.measure.targets import Target
+from kbench.source.repository import Repository
 from kbench.system import progress
+from kbench.system.settings import RuleSettings
+
+Accepted = Mapping[str, Mapping[str, float]]  # the changes agreed to, by scenario and metric
 
 
-def compare(
-    bench: Bench,
-    base: Target,
-    head: Target,
-    scenarios: Sequence[Scenario],
-    *,
-    explain: bool = True,
-) -> list[ScenarioResult]:
-    """With `explain`, a measured change is also modelled, to say which functions it lies in."""
-    results = _with_accepted(bench, base, head, scenarios)
-    if bench.sampler.exact or not explain:
-        return results
-    moved = [
-        scenario
-        for scenario, result in zip(scenarios, results, strict=True)
-        if result.verdict in ("regression", "improvement")
-    ]
-    try:
-        modelled = _compare(bench.model, base, head, moved, {}) if moved else []
-    except (CommitError, HostError) as error:
-        progress.say(f"cannot say which functions changed: {error}")
-        return results
-    functions = {result.name: result.functions for result in modelled}
-    return [replace(result, functions=functions.get(result.name, ())) for result in results]
+@dataclass(frozen=True)
+class Comparer:
+    repo: Repository
+    settings: RuleSettings
+    measurer: Measurer
+    model: Callable[[], Measurer]  # opens the model, which can say where the time went
 
+    def compare(
+        self, base: Target, head: Target, scenarios: Sequence[Scenario], *, explain: bool = True
+    ) -> list[ScenarioResult]:
+        """Return a result for each scenario, in order.
 
-def _compare(
-    bench: Bench, base: Target, head: Target, scenarios: Sequence[Scenario], accepted: Accepted
-) -> list[ScenarioResult]:
-    measurer, rule, metrics = bench.measurer, bench.settings.rule, judged_metrics(bench.settings)
-    if not bench.sampler.exact:
-        return compare_in_pairs(measurer, rule, metrics, (base, head), scenarios, accepted)
-    before, after = measurer.measure(base, scenarios, head), measurer.measure(head, scenarios)
-
-    def judged() -> list[ScenarioResult]:
-        return [
-            judge_scenario(rule, metrics, old, new, accepted.get(new.scenario, {}))
-            for old, new in zip(before, after, strict=True)
+        With `explain`, a measured change is also modelled, to say which functions it lies in.
+        """
+        allowed = self._allowances(base, head, scenarios)
+        signs = {metric.name: worse(metric) for metric in judged_metrics(self.settings)}
+        accepted: dict[str, dict[str, float]] = {each.name: {} for each in scenarios}
+        most: dict[str, dict[str, float]] = {each.name: {} for each in scenarios}
+        for (scenario, metric), allowance in allowed.items():
+            if allowance.least:
+                accepted[scenario][metric] = signs[metric] * allowance.least
+            if allowance.most > allowance.least:
+                most[scenario][metric] = allowance.most
+        results = [
+            with_doubtful_acceptance(each, most[each.name])
+            for each in self._compare(self.measurer, base, head, scenarios, accepted)
         ]
+        if self.measurer.sampler.deterministic or not explain:
+            return results
+        return self._explained(base, head, scenarios, results)
 
-    results = judged()
-    if not any(each.breakage and each.breakage.kind == "warning" for each in results):
-        return results
-    # Stored warnings are those of whichever scenarios shared the boot. These boots are alike.
-    before, after = (
-        [replace(each, warnings=boot[each.scenario].reading.warnings) for each in side]
-        for side, boot in zip(
-            (before, after), bench.sampler.boot([base, head], scenarios), strict=True
-        )
-    )
-    return judged()
+    def failure(
+        self, end: Target, scenarios: Sequence[Scenario]
+    ) -> tuple[Scenario, CommitError] | None:
+        """Try one kernel alone. Return its error, with the first scenario of the failed boot."""
+        sampler = self.measurer.sampler
+        for sharing in sampler.groups(scenarios):
+            try:
+                if sampler.deterministic:
+                    self.measurer.measure(end, sharing)
+                else:
+                    sampler.boot([end], sharing)
+            except CommitError as error:
+                return sharing[0], error
+        return None
 
+    def _compare(
+        self,
+        measurer: Measurer,
+        base: Target,
+        head: Target,
+        scenarios: Sequence[Scenario],
+        accepted: Accepted,
+    ) -> list[ScenarioResult]:
+        rule, known = self.settings.rule, judged_metrics(self.settings)
+        metrics = {each: scenario_metrics(known, each) for each in scenarios}
+        if not measurer.sampler.deterministic:
+            pairs = {each: Pairs(metrics[each], accepted.get(each.name, {})) for each in scenarios}
+            return compare_in_pairs(measurer, rule, (base, head), pairs)
+        sides = [measurer.measure(base, scenarios, head), measurer.measure(head, scenarios)]
 
-def _allowances(
-    bench: Bench, base: Target, head: Target, scenarios: Sequence[Scenario]
-) -> dict[tuple[str, str], Allowance]:
-    named = {scenario.name: scenario for scenario in scenarios}
+        def judged() -> list[ScenarioResult]:
+            return [
+                judge_scenario(rule, metrics[each], old, new, accepted.get(each.name, {}))
+                for each, old, new in zip(scenarios, *sides, strict=True)
+            ]
 
-    def between(old: str, new: str, scenario: str) -> ScenarioResult:
-        before, after = (Target(commit, head.variant, config=head.config) for commit in (old, new))
-        return _compare(bench, before, after, [named[scenario]], {})[0]
+        results = judged()
+        if not any(each.breakage and each.breakage.kind == "warning" for each in results):
+            return results
+        # A stored warning may come from any scenario that shared its boot. So both kernels are
+        # booted again with the same scenarios.
+        sides = [
+            [replace(each, warnings=boot[each.scenario].reading.warnings) for each in side]
+            for side, boot in zip(
+                sides, measurer.sampler.boot([base, head], scenarios), strict=True
+            )
+        ]
+        return judged()
 
-    accepts = [each for each in bench.settings.accept if each.scenario in named]
-    metrics = judged_metrics(bench.settings)
-    return allowances(bench.repo, accepts, metrics, (base.commit, head.commit), between)
+    def _explained(
+        self,
+        base: Target,
+        head: Target,
+        scenarios: Sequence[Scenario],
+        results: list[ScenarioResult],
+    ) -> list[ScenarioResult]:
+        moved = [
+            scenario
+            for scenario, result in zip(scenarios, results, strict=True)
+            if result.verdict in ("regression", "improvement")
+        ]
+        try:
+            modelled = self._compare(self.model(), base, head, moved, {}) if moved else []
+        except (CommitError, HostError) as error:
+            progress.say(f"cannot say which functions changed: {error}")
+            return results
+        functions = {result.name: result.functions for result in modelled}
+        return [replace(result, functions=functions.get(result.name, ())) for result in results]
 
+    def _allowances(
+        self, base: Target, head: Target, scenarios: Sequence[Scenario]
+    ) -> dict[tuple[str, str], Allowance]:
+        named = {scenario.name: scenario for scenario in scenarios}
 
-def _with_accepted(
-    bench: Bench, base: Target, head: Target, scenarios: Sequence[Scenario]
-) -> list[ScenarioResult]:
-    allowed = _allowances(bench, base, head, scenarios)
-    signs = {metric.name: worse(metric) for metric in judged_metrics(bench.settings)}
-    shifts: dict[str, dict[str, float]] = {}
-    for (scenario, metric), allowance in allowed.items():
-        if allowance.least:
-            shifts.setdefault(scenario, {})[metric] = signs[metric] * allowance.least
-    return [_doubted(each, allowed) for each in _compare(bench, base, head, scenarios, shifts)]
+        def between(old: str, new: str, scenario: str) -> ScenarioResult:
+            before, after = (Target(each, head.variant, config=head.config) for each in (old, new))
+            return self._compare(self.measurer, before, after, [named[scenario]], {})[0]
 
-
-def _doubted(
-    result: ScenarioResult, allowed: Mapping[tuple[str, str], Allowance]
-) -> ScenarioResult:
-    """A regression that an accepted commit may account for is no verdict."""
-    doubtful = [
-        each
-        for each in result.metrics
-        if each.verdict == "regression"
-        and (allowance := allowed.get((result.name, each.name)))
-        and allowance.most > allowance.least
-        and abs(each.delta) - allowance.most <= each.threshold
-    ]
-    if not doubtful:
-        return result
-    metrics = [replace(m, verdict="inconclusive") if m in doubtful else m for m in result.metrics]
-    note = (
-        "it got worse, but it cannot be measured how much of that is accepted: "
-        "compare with a later base, or without the [[accept]]"
-    )
-    return replace(result.with_metrics(metrics), note="; ".join(filter(None, (result.note, note))))
+        accepts = [each for each in self.settings.accept if each.scenario in named]
+        metrics = judged_metrics(self.settings)
+        return allowances(self.repo, accepts, metrics, (base.commit, head.commit), between)

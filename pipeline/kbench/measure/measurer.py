@@ -33,7 +33,7 @@ class Measurer:
         known = {scenario: self.recorder.stored(target, scenario) for scenario in scenarios}
         missing = [scenario for scenario, found in known.items() if found is None]
         read: Boot = {}
-        if missing and self.sampler.exact:
+        if missing and self.sampler.deterministic:
             read = self._model(target, missing, upcoming)
         elif missing:
             read = self._time(target, missing)

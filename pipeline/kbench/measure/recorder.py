@@ -28,7 +28,11 @@ class Recorder:
 
     def stored(self, target: Target, scenario: Scenario) -> Measurement | None:
         """The `model` measurement of an earlier run. A timing is never reused."""
-        found = self._store.measurement(self._id(target, scenario)) if self._sampler.exact else None
+        found = (
+            self._store.measurement(self._id(target, scenario))
+            if self._sampler.deterministic
+            else None
+        )
         return None if found and self._kernels.is_outdated(target, found.kernel) else found
 
     def could_have_made(self, target: Target, measurement: Measurement) -> bool:
@@ -41,7 +45,7 @@ class Recorder:
         workload, meter = result.workload, self._sampler.meter
         time = read_figures(result.reading).get(TIME)
         commit = self._repo.describe(target.commit)
-        unique = "" if self._sampler.exact else secrets.token_hex(4)
+        unique = "" if self._sampler.deterministic else secrets.token_hex(4)
         measurement = Measurement(
             **msgspec.structs.asdict(result.reading),
             id=self._id(target, workload.scenario) + unique,

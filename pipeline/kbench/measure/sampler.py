@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import msgspec
 
@@ -40,7 +41,7 @@ class Sampler:
     ) -> None:
         """A `brief` sampler times at most that many operations. Its figures are of no series."""
         self.meter = meter
-        self.exact = meter.name == "model"  # the same kernel always reads the same
+        self.deterministic = meter.name == "model"  # the same kernel always reads the same
         self._runner = runner
         self._kernels = kernels
         self._workload = workload
@@ -51,7 +52,7 @@ class Sampler:
     @property
     def site(self) -> str:
         """Figures may be judged together only while this stays the same."""
-        return "" if self.exact else digest(this_host("").id, boot_id())
+        return "" if self.deterministic else digest(this_host("").id, boot_id())
 
     def conditions(self, target: Target, scenario: Scenario) -> str:
         """All that decides a figure, but for the kernel and the host."""
@@ -79,6 +80,11 @@ class Sampler:
             self._loads[key] = [each.brief(self._brief) if self._brief else each for each in loads]
         return self._loads[key]
 
+    def groups(self, scenarios: Sequence[Scenario]) -> list[list[Scenario]]:
+        """Return the scenarios that share each boot."""
+        loads = self.prepare(scenarios)
+        return [[each.workload.scenario for each in load.lookups] for load in loads]
+
     def boot(
         self, targets: Sequence[Target], scenarios: Sequence[Scenario], meter: Meter | None = None
     ) -> list[Boot]:
@@ -93,7 +99,7 @@ class Sampler:
             Trial(kernel, load, append, confined) for load in loads for kernel, append in kernels
         ]
         try:
-            with host_lock(alone=not self.exact):
+            with host_lock(alone=not self.deterministic):
                 readings = (meter or self.meter).read(trials)
         except KernelError as error:
             for target in dict.fromkeys(targets):
@@ -119,6 +125,11 @@ class Sampler:
                 self._logs.keep(target.commit, "build", error)
                 raise error
         return errors
+
+    def with_meter(self, meter: Meter, brief: int | None) -> "Sampler":
+        """Return a sampler that goes by a scenario's own size, whatever --route-count says."""
+        workload = replace(self._workload, route_count=None)
+        return Sampler(meter, self._runner, self._kernels, workload, self._logs, brief)
 
     def boot_pairs(
         self, base: Target, head: Target, scenarios: Sequence[Scenario], pairs: int

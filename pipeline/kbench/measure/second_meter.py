@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from statistics import pstdev
 
+from kbench.compare.sequential import ALPHA, clip_outliers, fewest_pairs, half_width, judge
 from kbench.core.errors import CommitError, HostError
 from kbench.core.figures import read_figures
 from kbench.core.records import MeterName
 from kbench.core.runs import MetricResult
 from kbench.core.scenarios import Scenario
-from kbench.core.sequential import ALPHA, clip_outliers, fewest_pairs, half_width, judge
 from kbench.measure.bench import Bench
 from kbench.measure.targets import Target
 from kbench.runners.probe import kvm_problem

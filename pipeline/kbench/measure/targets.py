@@ -67,6 +67,11 @@ class Resolver:
             progress.say(f"cannot say whether HEAD has edits: {error}")
             return []
 
+    def spelling(self, commit: str) -> str:
+        """Return a name that means the same commit tomorrow, for the command that repeats a run."""
+        label = self._repo.describe(commit).label
+        return self._repo.spell_tag(label) if label else commit[:12]
+
     def name(self, target: Target) -> str:
         name = self._repo.describe(target.commit).name
         traits = [target.variant] if target.variant != "default" else []

@@ -10,16 +10,15 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from kbench.catalog.judged import judged_metrics
+from kbench.catalog.judged import as_judged, judged_metrics
+from kbench.compare.rule import judge_figures
 from kbench.core import control
-from kbench.core.differences import as_judged, judge_figures
 from kbench.core.errors import CommitError
 from kbench.core.figures import read_figures
 from kbench.core.records import Reading
 from kbench.core.runs import MetricResult
 from kbench.core.scenarios import Scenario
-from kbench.measure.bench import Bench
-from kbench.measure.meter import Meter
+from kbench.measure.kernels import Kernels
 from kbench.measure.modelled import ModelMeter
 from kbench.measure.readings import ReadingCache
 from kbench.measure.sampler import Sampler
@@ -28,6 +27,7 @@ from kbench.model.profile import Profile
 from kbench.routes.identity import table_choice
 from kbench.system import progress
 from kbench.system.files import digest
+from kbench.system.settings import Settings
 
 _MOST_WAYS = 256  # that a profile may have
 SMALL_TABLE = 4_000  # routes
@@ -41,7 +41,7 @@ class Variation:
     routes: float  # under 1, since a user's table has no more routes to give
     entries: float  # of each cache and TLB
     sets: float  # a power of two
-    sketch: bool = False  # with a small table at most, and few operations
+    short: bool = False  # with a small table at most, and few operations
 
     def reshape(self, profile: Profile) -> Profile:
         geometry = {}
@@ -59,7 +59,7 @@ VARIATIONS = (
     Variation(seed=1, routes=7 / 8, entries=9 / 8, sets=1 / 2),
     Variation(seed=2, routes=15 / 16, entries=3 / 4, sets=2),
 )
-GLANCE = dataclasses.replace(VARIATIONS[0], sketch=True)
+SHORT_BOOT = dataclasses.replace(VARIATIONS[0], short=True)
 
 
 @dataclass(frozen=True)
@@ -68,70 +68,59 @@ class Varied:
     metrics: tuple[MetricResult, ...]
 
 
-def compare_varied(
-    bench: Bench, ends: tuple[Target, Target], scenario: Scenario, variation: Variation
-) -> Varied:
-    settings, meter = bench.settings, bench.sampler.meter
-    least = control.LEAST_SIZE if scenario.probe in control.PROBES else 1
-    size = max(int(_size(bench, scenario) * variation.routes), least)
-    size = min(size, SMALL_TABLE) if variation.sketch else size
-    scenario = replace(scenario, size=size, seed=scenario.seed + variation.seed)
-    conditions = f"another seed and {size:,} routes"
-    if isinstance(meter, ModelMeter):
-        meter = meter.with_profile(variation.reshape)
-        caches = "larger" if variation.entries > 1 else "smaller"
-        conditions = f"another seed, {size:,} routes and {caches} caches"
+class Variations:
+    def __init__(self, sampler: Sampler, kernels: Kernels, settings: Settings) -> None:
+        """`sampler` is the model's."""
+        self._sampler = sampler
+        self._kernels = kernels
+        self._settings = settings
+        # The short boots share their tables.
+        self._short = cache(lambda operations: sampler.with_meter(sampler.meter, operations))
 
-    sampler = _own_size(bench, meter, _BRIEF if variation.sketch else None)
-    with progress.task(f"modelling {scenario.name} with {conditions}"):
-        old, new = map(read_figures, _read(bench, sampler, ends, scenario))
-    known = [as_judged(each, scenario.probe) for each in judged_metrics(settings)]
-    return Varied(conditions, tuple(judge_figures(settings.rule, known, old, new, {})))
+    def compare(
+        self, ends: tuple[Target, Target], scenario: Scenario, variation: Variation
+    ) -> Varied:
+        settings, meter = self._settings, self._sampler.meter
+        least = control.LEAST_SIZE if scenario.probe in control.PROBES else 1
+        size = max(int(self._size(scenario) * variation.routes), least)
+        size = min(size, SMALL_TABLE) if variation.short else size
+        scenario = replace(scenario, size=size, seed=scenario.seed + variation.seed)
+        conditions = f"another seed and {size:,} routes"
+        if isinstance(meter, ModelMeter):
+            meter = meter.with_profile(variation.reshape)
+            caches = "larger" if variation.entries > 1 else "smaller"
+            conditions = f"another seed, {size:,} routes and {caches} caches"
 
+        sampler = self._sampler.with_meter(meter, _BRIEF if variation.short else None)
+        with progress.task(f"modelling {scenario.name} with {conditions}"):
+            old, new = map(read_figures, self._read(sampler, ends, scenario))
+        known = [as_judged(each, scenario.probe) for each in judged_metrics(settings)]
+        return Varied(conditions, tuple(judge_figures(settings.rule, known, old, new, {})))
 
-class Sketches:
-    """Short boots, which share their tables."""
-
-    def __init__(self, bench: Bench) -> None:
-        self._bench = bench
-        self._samplers = cache(lambda brief: _own_size(bench, bench.sampler.meter, brief))
-
-    def read(self, target: Target, scenario: Scenario, routes: int | None) -> Reading:
-        """With at most this many routes."""
-        size = _size(self._bench, scenario)
+    def short_boot(self, target: Target, scenario: Scenario, routes: int | None) -> Reading:
+        """Time only a few operations, in a table of at most this many routes."""
+        size = self._size(scenario)
         scenario = replace(scenario, size=min(size, routes or size))
-        sampler = self._samplers(_BRIEF if routes else _BRIEF_ON_WHOLE)
-        return _read(self._bench, sampler, [target], scenario)[0]
+        sampler = self._short(_BRIEF if routes else _BRIEF_ON_WHOLE)
+        return self._read(sampler, [target], scenario)[0]
 
+    def _size(self, scenario: Scenario) -> int:
+        settings = self._settings
+        size = table_choice(scenario, settings.routes, settings.route_count).size
+        if size is None or settings.routes:  # a file may have fewer routes than were asked for
+            return self._sampler.prepare([scenario])[0].lookups[0].workload.routes
+        return size
 
-def _size(bench: Bench, scenario: Scenario) -> int:
-    settings = bench.settings
-    size = table_choice(scenario, settings.routes, settings.route_count).size
-    if size is None or settings.routes:  # a file may have fewer routes than were asked for
-        return bench.sampler.prepare([scenario])[0].lookups[0].workload.routes
-    return size
-
-
-def _own_size(bench: Bench, meter: Meter, brief: int | None) -> Sampler:
-    """One that goes by a scenario's size, whatever --route-count says."""
-    workload = dataclasses.replace(bench.settings, route_count=None)
-    return Sampler(meter, workload.runner, bench.kernels, workload, bench.logs, brief)
-
-
-def _read(
-    bench: Bench, sampler: Sampler, ends: Sequence[Target], scenario: Scenario
-) -> list[Reading]:
-    cache = ReadingCache(bench.settings.cache)
-    keys = {
-        end: digest(bench.kernels.identity(end), sampler.conditions(end, scenario)) for end in ends
-    }
-    known = {end: found for end in ends if (found := cache.get(keys[end]))}
-    if missing := [end for end in ends if end not in known]:
-        for end, boot in zip(missing, sampler.boot(missing, [scenario]), strict=True):
-            known[end] = boot[scenario.name]
-            cache.put(keys[end], known[end])
-    readings = [known[end].reading for end in ends]
-    for reading in readings:
-        if reading.status != "ok":
-            raise CommitError(f"with another table it is {reading.status}: {reading.detail}")
-    return readings
+    def _read(self, sampler: Sampler, ends: Sequence[Target], scenario: Scenario) -> list[Reading]:
+        cache, identity = ReadingCache(self._settings.cache), self._kernels.identity
+        keys = {end: digest(identity(end), sampler.conditions(end, scenario)) for end in ends}
+        known = {end: found for end in ends if (found := cache.get(keys[end]))}
+        if missing := [end for end in ends if end not in known]:
+            for end, boot in zip(missing, sampler.boot(missing, [scenario]), strict=True):
+                known[end] = boot[scenario.name]
+                cache.put(keys[end], known[end])
+        readings = [known[end].reading for end in ends]
+        for reading in readings:
+            if reading.status != "ok":
+                raise CommitError(f"with another table it is {reading.status}: {reading.detail}")
+        return readings

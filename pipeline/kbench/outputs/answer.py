@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from functools import cache
 
 from kbench import catalog
+from kbench.compare.run import run_verdict
 from kbench.core.metrics import TIME, key, label
-from kbench.core.runs import Culprit, MetricResult, Run, ScenarioResult, Verdict, run_verdict
+from kbench.core.runs import Culprit, MetricResult, Run, ScenarioResult, Verdict
 from kbench.outputs import coverage, patches, words
 
 _OF_LOOKUPS: dict[Verdict, str] = {

@@ -172,7 +172,7 @@ def _place(write: SharedWrite) -> str:
 
 def _slowdown(scenario: ScenarioResult) -> float:
     """In thresholds."""
-    worse = (m.clarity for m in scenario.metrics if m.modelled and m.verdict == "regression")
+    worse = (m.in_thresholds for m in scenario.metrics if m.modelled and m.verdict == "regression")
     return max(worse, default=0.0)
 
 

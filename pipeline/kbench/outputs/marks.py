@@ -31,6 +31,8 @@ def of_run(run: Run, load: Callable[[str], Result | None]) -> str:
     if any(result.kernel.untrusted or result.provenance.base for result in results):
         return UNTRUSTED
     # A head that does not build has no measurement, so it goes by how the run was asked for.
-    is_pull = _CONFINED.search(run.command) or run.baseline.startswith("where it left ")
+    is_pull = (
+        run.untrusted or _CONFINED.search(run.command) or run.baseline.startswith("where it left ")
+    )
     unmeasured = all(result.commit != run.head for result in results)
     return UNTRUSTED if unmeasured and is_pull else ""

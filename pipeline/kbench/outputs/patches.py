@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from kbench.compare.run import run_verdict
 from kbench.core.metrics import label
-from kbench.core.runs import EXIT_CODES, Patch, Run, run_verdict
+from kbench.core.runs import EXIT_CODES, Patch, Run
 from kbench.outputs import coverage, words
 from kbench.outputs.blocks import Block, Code, Line, Table, plain
 
@@ -62,7 +63,7 @@ def _finding(run: Run, patch: Patch) -> Line:
     if not moved:
         return patch.detail or coverage.gap_in(patch.coverage)
     scenario, metric = max(
-        moved, key=lambda pair: (EXIT_CODES[pair[1].verdict] == 1, pair[1].clarity)
+        moved, key=lambda pair: (EXIT_CODES[pair[1].verdict] == 1, pair[1].in_thresholds)
     )
     size = f" {words.signed(metric.delta, metric.digits)} {words.unit(run.meter, metric)}"
     more = f" and {len(moved) - 1} more" * (len(moved) > 1)

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import accumulate, pairwise
 
-from kbench.catalog.judged import time_metric
-from kbench.core.differences import as_judged, judge_figures
+from kbench.catalog.judged import as_judged, time_metric
+from kbench.compare.rule import Direction, judge_figures
 from kbench.core.figures import Figure, figures
 from kbench.core.metrics import TIME, Metric, key
 from kbench.core.records import SERIES_TRAITS, MeterName
 from kbench.core.releases import preference, release_key
-from kbench.core.rule import Direction, Rule
+from kbench.core.rule import Rule
 from kbench.core.runs import Culprit, Run
 from kbench.outputs import marks, words
 from kbench.outputs.blocks import one_line

@@ -1,9 +1,8 @@
 """A run as others may see it. Earlier releases stored tokens and local paths in their runs."""
 
 import shlex
+from dataclasses import replace
 from pathlib import PurePath
-
-from msgspec.structs import replace
 
 from kbench.core.runs import Run
 from kbench.source.repository import without_credentials

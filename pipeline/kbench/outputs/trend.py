@@ -24,7 +24,7 @@ def mermaid(run: Run, history: Sequence[Result]) -> str:
     if not judged:
         return ""
     scenario, worst = max(
-        judged, key=lambda pair: (pair[1].verdict == run.verdict, pair[1].clarity)
+        judged, key=lambda pair: (pair[1].verdict == run.verdict, pair[1].in_thresholds)
     )
     base, head = words.ends(run)
     points = [

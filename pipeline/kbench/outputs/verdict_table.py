@@ -29,7 +29,7 @@ def _split(run: Run) -> tuple[list[_Row], list[_Row]]:
     """The rows to show and those to fold."""
 
     def rank(row: _Row) -> tuple[bool, int, float]:
-        clarity = row.metric.clarity if row.metric and not row.quiet else 0.0
+        clarity = row.metric.in_thresholds if row.metric and not row.quiet else 0.0
         return row.quiet, get_args(Verdict).index(row.verdict), -clarity
 
     rows = sorted((_Row(s, m) for s in run.scenarios for m in s.metrics or [None]), key=rank)

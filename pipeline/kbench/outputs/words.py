@@ -40,7 +40,7 @@ def moved(
 ) -> list[tuple[ScenarioResult, MetricResult]]:
     """The metrics with this verdict, the clearest change first."""
     found = ((s, m) for s in results for m in s.metrics if m.verdict == verdict)
-    return sorted(found, key=lambda pair: -pair[1].clarity)
+    return sorted(found, key=lambda pair: -pair[1].in_thresholds)
 
 
 def other_metrics(results: Iterable[HasFigures]) -> list[Metric]:

@@ -44,7 +44,9 @@ def profile(
 ) -> Profiled:
     """A `brief` one has lines only where the time changed most, and never builds for them."""
     targets: dict[Side, Target] = {"base": base, "head": head} if base else {"head": head}
-    recordings = dict(zip(targets, record(bench, list(targets.values()), scenario), strict=True))
+    recordings = dict(
+        zip(targets, record(bench.measurer, list(targets.values()), scenario), strict=True)
+    )
     times = {side: _time(bench, targets[side], each) for side, each in recordings.items()}
     wanted = _changed_functions(recordings) if brief else _dear_functions(recordings.values())
     infos = {

@@ -13,7 +13,7 @@ from kbench.core.records import MeterName
 from kbench.core.scenarios import Scenario
 from kbench.core.stacks import Address, Sample
 from kbench.guest import phases
-from kbench.measure.bench import Bench
+from kbench.measure.measurer import Measurer
 from kbench.measure.meter import Readings, Trial
 from kbench.measure.modelled import ModelMeter
 from kbench.measure.readings import BootResult
@@ -59,28 +59,29 @@ class Memo(Generic[T]):
         return self._folder / digest(self._code, key)
 
 
-def can_record(bench: Bench) -> bool:
-    return isinstance(bench.sampler.meter, ModelMeter)
+def can_record(measurer: Measurer) -> bool:
+    return isinstance(measurer.sampler.meter, ModelMeter)
 
 
-def require_plugin(bench: Bench) -> ModelMeter:
-    if not isinstance(bench.sampler.meter, ModelMeter):
+def require_plugin(measurer: Measurer) -> ModelMeter:
+    if not isinstance(measurer.sampler.meter, ModelMeter):
         raise HostError("a profile needs the model's plugin, which this QEMU does not load")
-    return bench.sampler.meter
+    return measurer.sampler.meter
 
 
-def record(bench: Bench, targets: Sequence[Target], scenario: Scenario) -> list[Recording]:
+def record(measurer: Measurer, targets: Sequence[Target], scenario: Scenario) -> list[Recording]:
     """A kernel is booted once, however many commits build it."""
-    sampler, memo = bench.sampler, Memo(bench.settings.cache, Recording)
-    model = require_plugin(bench)
+    sampler, memo = measurer.sampler, Memo(measurer.settings.cache, Recording)
+    model = require_plugin(measurer)
     sampler.prepare([scenario])
     keys = [
-        digest(bench.kernels.identity(each), sampler.conditions(each, scenario)) for each in targets
+        digest(measurer.kernels.identity(each), sampler.conditions(each, scenario))
+        for each in targets
     ]
     known = {key: found for key in keys if (found := memo.get(key))}
     if missing := {key: each for key, each in zip(keys, targets, strict=True) if key not in known}:
-        meter = _ProfilingMeter(model, load_profile(bench.settings.cpu_profile))
-        names = " and ".join(map(bench.resolver.name, missing.values()))
+        meter = _ProfilingMeter(model, load_profile(measurer.settings.cpu_profile))
+        names = " and ".join(map(measurer.resolver.name, missing.values()))
         with progress.task(f"profiling {scenario.name} on {names}"):
             boots = sampler.boot(list(missing.values()), [scenario], meter)
         for key, boot, seen in zip(missing, boots, meter.found, strict=True):

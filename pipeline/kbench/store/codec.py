@@ -36,7 +36,7 @@ class _Checked(msgspec.Struct):
     metrics: dict[str, msgspec.Raw] = {}
 
 
-def encode(record: msgspec.Struct, indent: int = -1) -> bytes:
+def encode(record: object, indent: int = -1) -> bytes:
     """The checksum is the first key. It covers all the rest, but for white space."""
     data = msgspec.json.encode(record)
     sealed = b'{"checksum":"%s",%s' % (digest(data).encode(), data[1:])

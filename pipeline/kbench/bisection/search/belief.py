@@ -18,7 +18,7 @@ _LEAST_NOISE = 0.01  # in thresholds; keeps the covariance invertible
 
 @dataclass(frozen=True)
 class Difference:
-    """Head less base. An exact meter needs no pairs."""
+    """Head less base. A deterministic meter needs no pairs."""
 
     base: int
     head: int

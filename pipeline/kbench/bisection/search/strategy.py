@@ -31,7 +31,7 @@ class Test:
     __test__ = False  # for pytest, which goes by the name
 
     commit: int
-    pairs: int  # 0 under an exact meter
+    pairs: int  # 0 under a deterministic meter
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Search:
         self.graph = graph
         self.goal = goal
         self.belief = Belief(graph, weights, goal.ends, goal.threshold)
-        self.exact = goal.ends.pairs == 0
+        self.deterministic = goal.ends.pairs == 0
         self.culprits: list[int] = []
         self.candidates: list[int] = []
         self.failed: set[int] = set()
@@ -71,7 +71,7 @@ class Search:
 
         self.whole = abs(goal.ends.delta - goal.accepted_delta)
         self._least = max(
-            goal.threshold * (1 if self.exact else _NOISY_FLOOR),
+            goal.threshold * (1 if self.deterministic else _NOISY_FLOOR),
             0 if goal.chase_small else SMALL_SHARE * self.whole,
         )
 
@@ -110,14 +110,16 @@ class Search:
         self._proofs[commit] += 1
         # A merge that drops one side's gain equals the other side. With exact figures for both
         # and for their base, its own step is known all the same.
-        known = self.exact and all(each in self.belief.contents for each in self._witnesses(commit))
+        known = self.deterministic and all(
+            each in self.belief.contents for each in self._witnesses(commit)
+        )
         chance = self.belief.posterior.chances @ self._wanted()[:, self.belief.cell[commit]]
         guilty = (any(moved) if known else all(moved)) and bool(chance >= _ACCUSE_AT)
         if guilty:
             self.culprits.append(commit)
-        if guilty or self.exact or self._proofs[commit] >= _PROOFS:
+        if guilty or self.deterministic or self._proofs[commit] >= _PROOFS:
             self._settle([commit])
-            if not (guilty or self.exact):  # or its weight would keep explaining the ends
+            if not (guilty or self.deterministic):  # or its weight would keep explaining the ends
                 self.belief.discount([commit])
         return guilty
 
@@ -153,7 +155,7 @@ class Search:
             return 0
         chances = self.belief.spread_over_commits(by_cell)
         bits = float(-chances @ np.log2(np.maximum(chances, 1e-300)))
-        return 1 + round(bits * (1 if self.exact else 2))
+        return 1 + round(bits * (1 if self.deterministic else 2))
 
     def suspects_left(self) -> int:
         """How many commits no test has yet set apart from the step in hand."""
@@ -206,7 +208,7 @@ class Search:
         if len(members) == 1 and self._provable(members[0]):
             return self._towards_proof(members[0])
         # No proof will check these, so in noise their weights must not stand in for boots.
-        if not self.exact and self.belief.discount(members):
+        if not self.deterministic and self.belief.discount(members):
             return None
         if by_cell.max() > 0.5:
             self.candidates += [each for each in members if each not in self.goal.accepted]
@@ -299,7 +301,7 @@ class Search:
         return Test(commit, self._pairs())
 
     def _pairs(self) -> int:
-        if self.exact:
+        if self.deterministic:
             return 0
         enough = math.ceil((_SEPARATION * self.belief.spread / self.whole) ** 2)
         return min(max(enough, _PAIRS[0]), _PAIRS[1])

@@ -5,8 +5,6 @@ import random
 import shlex
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from kbench.core.runs import Run
 from kbench.jobs.ci import ci, write_report
 from kbench.jobs.demo.commit_writer import CommitWriter
@@ -59,7 +57,7 @@ def demo(settings: Settings, source: Path | None, seed: int | None) -> DemoResul
         # The repository lies in this cache, so `ci` would repeat the run nowhere else.
         words = ["kbench", "demo", "--seed", str(seed), "--meter", run.meter, *flags]
         words += ["--source", public_path(source)] if source else []
-        run = replace(run, command=shlex.join(words))
+        run = dataclasses.replace(run, command=shlex.join(words))
         bench.store.add_run(run)
         report = write_report(bench.store, run)
 

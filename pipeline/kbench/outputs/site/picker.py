@@ -8,7 +8,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from kbench.core.differences import as_judged, least_change
+from kbench.catalog.judged import as_judged
+from kbench.compare.rule import least_change
 from kbench.core.figures import Figure, figures
 from kbench.core.metrics import Metric
 from kbench.core.records import SERIES_TRAITS

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from math import copysign
 from typing import NamedTuple
 
-from kbench.core.differences import as_judged, judge_metric
+from kbench.catalog.judged import as_judged
+from kbench.compare.rule import direction, judge_metric
 from kbench.core.metrics import key, label
 from kbench.core.records import MeterName
-from kbench.core.rule import Rule, direction
+from kbench.core.rule import Rule
 from kbench.core.runs import Culprit, MetricResult, Run
 from kbench.outputs.points import Result
 from kbench.outputs.progression import Line
@@ -99,7 +100,7 @@ class Regressions:
             for loss in self._narrowest(list(self._lasting(losses, branch))):
                 by_ends[loss.base, loss.head].append(loss)
         found = [
-            Regression(*ends, sorted(losses, key=lambda loss: -loss.change.clarity))
+            Regression(*ends, sorted(losses, key=lambda loss: -loss.change.in_thresholds))
             for ends, losses in by_ends.items()
         ]
         return sorted(found, key=lambda each: -self._place[each.head])

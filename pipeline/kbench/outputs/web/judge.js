@@ -1,4 +1,4 @@
-// The verdict on two stored results, as core/differences.py gives it. site/picker.py makes them.
+// The verdict on two stored results, as compare/stored.py gives it. site/picker.py makes them.
 "use strict";
 
 const PRECEDENCE = ["broken", "regression", "inconclusive", "improvement", "unchanged", "unavailable"];
@@ -58,8 +58,10 @@ function judgeResults(metrics, base, head) {
     return { verdict: "broken", note: `the kernel warns: ${warnings.join(", ")}`, metrics: judged };
   }
   const lone = wanted.filter((each) => sides(each).length === 1).map(({ name }) => name);
-  const note = lone.length ? `only one side has a figure for ${lone.join(", ")}` : "";
-  return { verdict: overall(judged.map((each) => each.verdict)), note, metrics: judged };
+  const note = lone.length ? `a side has no figure for ${lone.join(", ")}` : "";
+  const verdicts = judged.map((each) => each.verdict);
+  if (lone.length && judged.length) verdicts.push("inconclusive");
+  return { verdict: overall(verdicts), note, metrics: judged, lost: lone.length > 0 && !judged.length };
 }
 
 // Two timings of different days differ by more than their MADs say, whichever way they point.

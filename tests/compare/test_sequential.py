@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
+from kbench.compare.sequential import half_width, judge
 from kbench.core.rule import Rule, mad
-from kbench.core.sequential import half_width, judge
 
 DEFAULT = Rule()
 

@@ -19,8 +19,9 @@ from dataclasses import dataclass
 from statistics import fmean, median
 from typing import Literal
 
+from kbench.compare.rule import direction
 from kbench.core.metrics import Better
-from kbench.core.rule import Rule, direction, mad
+from kbench.core.rule import Rule, mad
 
 ALPHA = 0.01  # for a whole comparison: each metric of each scenario gets an equal part
 

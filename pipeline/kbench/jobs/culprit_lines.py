@@ -1,5 +1,7 @@
 """The few source lines where a culprit's cost appeared."""
 
+import dataclasses
+
 from msgspec.structs import replace
 
 from kbench.core.profiles import SourceProfile
@@ -27,7 +29,7 @@ def store_explained(bench: Bench, run: Run) -> Run:
             notes.append(f"No source lines for {culprit.commit[:12]}: {cause}")
             progress.say(notes[-1])
     culprits = tuple(replace(each, profile=profiles.get(each.commit)) for each in run.culprits)
-    run = replace(run, culprits=culprits, notes=tuple(notes))
+    run = dataclasses.replace(run, culprits=culprits, notes=tuple(notes))
     bench.store.add_run(run)
     return run
 
@@ -40,6 +42,6 @@ def _profile(bench: Bench, culprit: Culprit) -> SourceProfile | None:
     scenario = next(each for each in bench.settings.scenarios if each.name == name)
     ends = bench.repo.parents(culprit.commit)[0], culprit.commit
     base, head = map(bench.resolver.target, ends)
-    if not (can_record(bench) and bench.kernels.has(base) and bench.kernels.has(head)):
+    if not (can_record(bench.measurer) and bench.kernels.has(base) and bench.kernels.has(head)):
         return None
     return profile(bench, base, head, scenario, brief=True).profile

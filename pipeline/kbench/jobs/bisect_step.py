@@ -7,10 +7,10 @@ from typing import Literal
 
 import msgspec
 
+from kbench.compare.scenario import with_metrics
 from kbench.core.errors import CommitError, HostError, UsageError
 from kbench.core.runs import MetricResult, ScenarioResult, unit_name
 from kbench.measure.bench import Bench
-from kbench.measure.comparison import compare
 from kbench.measure.targets import Target
 from kbench.system import progress
 from kbench.system.files import digest, write_atomic
@@ -44,12 +44,12 @@ def answer(whole: ScenarioResult, step: ScenarioResult) -> Answer:
 
 def _followed(whole: ScenarioResult) -> MetricResult | None:
     moved = (each for each in whole.metrics if each.verdict == whole.verdict)
-    return max(moved, key=lambda each: each.clarity, default=None)
+    return max(moved, key=lambda each: each.in_thresholds, default=None)
 
 
 def _clarity(whole: ScenarioResult) -> float:
     followed = _followed(whole)
-    return followed.clarity if followed else math.inf
+    return followed.in_thresholds if followed else math.inf
 
 
 def _whole_change(bench: Bench, good: Target, bad: Target, find: str) -> ScenarioResult:
@@ -63,9 +63,9 @@ def _whole_change(bench: Bench, good: Target, bad: Target, find: str) -> Scenari
         return msgspec.json.decode(memo.read_bytes(), type=ScenarioResult)
     except (FileNotFoundError, msgspec.DecodeError):
         pass
-    results = compare(bench, good, bad, bench.settings.scenarios, explain=False)
+    results = bench.comparer.compare(good, bad, bench.settings.scenarios, explain=False)
     moved = [result for result in results if result.verdict == "broken"]
-    moved += [r.with_metrics([m]) for r in results for m in r.metrics if m.verdict == find]
+    moved += [with_metrics(r, [m]) for r in results for m in r.metrics if m.verdict == find]
     if not moved:
         verdicts = ", ".join(f"{result.name} is {result.verdict}" for result in results)
         raise HostError(f"the ends show no {find}, so there is nothing to bisect: {verdicts}")
@@ -89,12 +89,13 @@ def judge_step(bench: Bench, find: str) -> Answer:
     here = Target(repo.find("BISECT_HEAD") or repo.resolve("HEAD"), good.variant)
     scenarios = [each for each in bench.settings.scenarios if each.name == whole.name]
     try:
-        (step,) = compare(bench, good, here, scenarios, explain=False)
+        (step,) = bench.comparer.compare(good, here, scenarios, explain=False)
     except CommitError as error:
         progress.say(str(error))
         return "skip"
     changes = "".join(
-        f", {m.delta:+.1f} {unit_name(m, modelling=bench.sampler.exact)}" for m in step.metrics
+        f", {m.delta:+.1f} {unit_name(m, modelling=bench.sampler.deterministic)}"
+        for m in step.metrics
     )
     progress.say(f"{step.name} against the good end: {step.verdict}{changes}")
     return answer(whole, step)

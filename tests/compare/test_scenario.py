@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from kbench.core.differences import judge_scenario
+from kbench.compare.scenario import judge_scenario
 from kbench.core.rule import Rule
 from tests.support.reports import measurement
 

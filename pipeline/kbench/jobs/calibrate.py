@@ -103,7 +103,7 @@ def _calibrate(settings: Settings, meter: MeterName, revision: str, output: Path
 
 
 def _workloads(suite: str, most_routes: int | None) -> list[Scenario]:
-    tables = tomllib.loads(Path(__file__).with_name("workloads.toml").read_text())["scenarios"]
+    tables = tomllib.loads(Path(fit.__file__).with_name("workloads.toml").read_text())["scenarios"]
     found = [entry.scenario for entry in catalog.read_entries(tables) if suite in entry.suites]
     if not most_routes:
         return found

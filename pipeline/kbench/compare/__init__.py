@@ -1,0 +1,11 @@
+"""The only package that gives verdicts. It takes figures and settings, and does no I/O.
+
+    rule.py        one metric: is the change beyond the threshold?
+    scenario.py    all the metrics of one scenario, with its wrong answers and warnings
+    pairs.py       the same for noisy figures, by the test in sequential.py
+    stored.py      the same for figures that earlier runs stored
+    patch.py       one patch of a series
+    run.py         a whole run
+
+It does not know which workload or meter made a figure.
+"""

@@ -1,0 +1,134 @@
+"""The verdict on one scenario, from its measurements on two kernels."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from kbench.compare.details import function_changes, shared_write_changes
+from kbench.compare.rule import judge_figures
+from kbench.compare.run import overall
+from kbench.core.breakage import Breakage, new_warnings
+from kbench.core.figures import figures
+from kbench.core.metrics import TIME, Metric
+from kbench.core.records import Measurement
+from kbench.core.releases import release_key
+from kbench.core.rule import Rule
+from kbench.core.runs import MetricResult, ScenarioResult, Verdict
+
+
+def judge_scenario(
+    rule: Rule,
+    metrics: Sequence[Metric],
+    base: Measurement,
+    head: Measurement,
+    accepted: Mapping[str, float],
+    expected: Collection[str] = (),
+) -> ScenarioResult:
+    """Judge the scenario's `metrics`. `accepted` has the change that the user agreed to in each.
+
+    A metric must have a figure on both sides if either has one, or if it is `expected`.
+    Otherwise it is missing, and the scenario cannot pass.
+    """
+    breakage = _breakage(base, head)
+    result = ScenarioResult(
+        name=head.scenario,
+        verdict="broken" if breakage else "unavailable",
+        base_ns=base.median_ns,
+        head_ns=head.median_ns,
+        breakage=breakage,
+        shape={key: (was, head.shape[key]) for key, was in base.shape.items() if key in head.shape},
+        base_measurement=base.id,
+        head_measurement=head.id,
+    )
+    if special := _without_figures(base, head):
+        return replace(result, verdict=special[0], note=special[1])
+
+    old, new = figures(base), figures(head)
+    judged = judge_figures(rule, metrics, old, new, accepted)
+    wanted = {*old, *new, *expected} - {each.name for each in judged}
+    missing = tuple(each.name for each in metrics if each.name in wanted)
+    if missing:
+        note = f"a side has no figure for {', '.join(missing)}"
+        result = replace(result, missing=missing, note=note)
+    if breakage:
+        result = replace(result, note=breakage.detail)
+    if not judged:
+        return result
+    return replace(
+        with_metrics(result, judged),
+        functions=function_changes(base.functions, head.functions),
+        shared_writes=shared_write_changes(base.shared_writes, head.shared_writes),
+    )
+
+
+def with_metrics(result: ScenarioResult, metrics: Sequence[MetricResult]) -> ScenarioResult:
+    """Replace the metrics, and work out the verdict and the fields of time from them."""
+    if not metrics:
+        return result
+    verdicts: list[Verdict] = [each.verdict for each in metrics]
+    if result.missing:
+        verdicts.append("inconclusive")
+    verdict = result.verdict if result.breakage else overall(verdicts)
+    result = replace(result, metrics=tuple(metrics), verdict=verdict)
+    if (time := result.metric(TIME)) is None:
+        return result
+    fields = "base", "head", "delta", "threshold", "interval", "missable", "accepted"
+    return replace(result, **{f"{name}_ns": getattr(time, name) for name in fields})
+
+
+def in_doubt(result: ScenarioResult, names: Collection[str], why: str = "") -> ScenarioResult:
+    """Take back the verdicts of the named metrics. Their figures stay."""
+    if not names:
+        return result
+    metrics = [
+        replace(each, verdict="inconclusive", missable=None) if each.name in names else each
+        for each in result.metrics
+    ]
+    return replace(with_metrics(result, metrics), note="; ".join(filter(None, (result.note, why))))
+
+
+def with_doubtful_acceptance(result: ScenarioResult, most: Mapping[str, float]) -> ScenarioResult:
+    """`most` is what accepted commits may cost, for each metric where that is not known exactly."""
+    doubtful = [
+        each.name
+        for each in result.metrics
+        if each.verdict == "regression"
+        and each.name in most
+        and abs(each.delta) - most[each.name] <= each.threshold
+    ]
+    why = (
+        "it got worse, but it cannot be measured how much of that is accepted: "
+        "compare with a later base, or without the [[accept]]"
+    )
+    return in_doubt(result, doubtful, why)
+
+
+def head_failed(scenario: str, breakage: Breakage) -> ScenarioResult:
+    """Return the result of a scenario for which only the head does not build or boot."""
+    return ScenarioResult(name=scenario, verdict="unavailable", breakage=breakage)
+
+
+def _without_figures(base: Measurement, head: Measurement) -> tuple[Verdict, str] | None:
+    if head.status == "broken":
+        also = " (the base is broken too)" if base.status == "broken" else ""
+        return "broken", head.detail + also
+    if base.status == "broken":
+        return "unavailable", f"the base gives wrong answers, so it is no baseline: {base.detail}"
+    for side, measurement in (("head", head), ("base", base)):
+        if measurement.status == "unavailable":
+            return "unavailable", f"in the {side}: {measurement.detail}"
+    return None
+
+
+def _breakage(base: Measurement, head: Measurement) -> Breakage | None:
+    if head.status == "unavailable" != base.status and _should_offer_as_much(base, head):
+        return Breakage(kind="module", detail=f"{head.scenario} is lost: {head.detail}")
+    if base.status == head.status == "ok" and (news := new_warnings(base.warnings, head.warnings)):
+        return Breakage(kind="warning", detail=f"the kernel warns: {', '.join(news)}")
+    return None
+
+
+def _should_offer_as_much(base: Measurement, head: Measurement) -> bool:
+    """An older release, or one that is built or booted otherwise, may well lack a feature."""
+    old, new = ((m.variant, m.append, m.kernel.requested_config) for m in (base, head))
+    return old == new and release_key(base.kernel.release)[0] <= release_key(head.kernel.release)[0]
