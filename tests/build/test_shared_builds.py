@@ -263,18 +263,15 @@ def test_distcc_gives_the_same_bytes_even_if_its_server_dies(start, machine, toy
     assert re.search("1 of 2 files; the rest were compiled here.*connect", capsys.readouterr().err)
 
 
-def test_icecream_gives_the_same_bytes_even_if_its_worker_dies(
-    start, machine, toy, capsys, monkeypatch
-):
-    """On a host with no idle CPU the worker takes no job, and the first file times out.
-
-    Where the second file goes is up to the scheduler.
-    """
-    monkeypatch.setattr(farm, "TIMEOUT_S", 15)
+def test_icecream_gives_the_same_bytes_even_if_its_worker_dies(start, machine, toy, capsys):
     sound, worker = image(machine(), toy.base), start("icecream")
+    assert image(machine(build_with="icecc"), toy.base) == sound
+    assert "icecc compiled 2 of 2 files" in capsys.readouterr().err
+    assert (worker.folder / "output").read_text().count("remote compile for file") == 2
+
     commit = toy.commit(signal_in_mid_build(worker, "KILL"))
     assert image(machine(build_with="icecc"), commit) == sound
-    assert re.search(r"icecc compiled ([12] of 2|0 of 2.*took over)", capsys.readouterr().err)
+    assert "icecc compiled 1 of 2 files; the rest were compiled here" in capsys.readouterr().err
 
 
 def test_a_farm_that_hangs_is_given_up(start, machine, toy, capsys, monkeypatch):

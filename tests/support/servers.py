@@ -149,6 +149,9 @@ def icecream():
 
     They get a network of their own: a scheduler announces itself on each that it finds, and
     `iceccd -i lo` fails, since it binds the loopback twice.
+
+    A worker takes no job while its machine has no idle CPU. So each daemon gets a mount namespace
+    in which /proc/stat never changes, which it takes for an idle machine.
     """
     with ExitStack() as stack:
         stack.enter_context(_own_network())
@@ -156,8 +159,11 @@ def icecream():
         log = folder / "output"
         scheduler = ["icecc-scheduler", "-i", "lo", "-p", port, "-u", "nobody", "-vvv"]
         stack.enter_context(_started(scheduler, folder, _says(log, "ready")))
+        frozen = shutil.copy("/proc/stat", folder)
+        script = 'mount --bind "$0" /proc/stat && exec "$@"'
+        idle = ["unshare", "--mount", "sh", "-c", script, frozen]
         for name, options in ("here", ["--no-remote", "-m", 0]), ("worker", ["-m", 2]):
-            argv = ["iceccd", "-p", _free_port(), "-s", f"{LOOPBACK}:{port}", "-vvv"]
+            argv = [*idle, find("iceccd"), "-p", _free_port(), "-s", f"{LOOPBACK}:{port}", "-vvv"]
             argv += ["-N", name, "-b", folder / f"{name}-envs", "-u", "nobody", *options]
             env = {"PATH": os.defpath, "ICECC_TEST_SOCKET": str(folder / name)}
             # Only once it has logged in is it sure to be in its own process group.
