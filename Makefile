@@ -4,7 +4,7 @@ SHELL_SCRIPTS = .ci/run $(shell find bisect scripts kmod benchmarks pipeline tes
 
 # `make demo PYTHON=python3.12` makes .venv with that Python. make passes it to scripts/venv.sh.
 
-.PHONY: demo test with-kernels the-rest timed quick lint dev
+.PHONY: demo test test-extra with-kernels the-rest timed quick lint dev
 
 demo:
 	@scripts/install-packages.sh demo
@@ -15,6 +15,14 @@ test:
 	@scripts/install-packages.sh test
 	@$(MAKE) --no-print-directory lint
 	@$(MAKE) --no-print-directory --jobs=2 --keep-going --output-sync with-kernels the-rest timed
+
+# The tests that `make test` skips. They build two more kernels, and start a LAVA lab as root.
+test-extra:
+	@scripts/install-packages.sh test-extra
+	@scripts/venv.sh dev
+	LAVA_SERVER_TESTS=1 TEST_6_12=1 TEST_TRACE=1 $(BIN)/pytest \
+		tests/runners/lava/test_server.py tests/jobs/test_trace.py \
+		$(TIMED)::test_kvm_times_a_newer_kernel_that_knows_its_tsc
 
 # Two at a time, since each leaves a CPU idle for much of its time.
 with-kernels:

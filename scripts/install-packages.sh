@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs the Debian or Ubuntu packages that are missing, after naming them.
-# Usage: install-packages.sh run|demo|test
+# Usage: install-packages.sh run|demo|test|test-extra
 set -eu
 
 packages="git make gcc libc6-dev binutils ccache flex bison bc perl libelf-dev libssl-dev
@@ -8,17 +8,20 @@ packages="git make gcc libc6-dev binutils ccache flex bison bc perl libelf-dev l
 case ${1:-} in
 run) ;;
 demo) packages="$packages linux-source" ;;
-test) packages="$packages linux-source shellcheck busybox-static kmod chromium
+test | test-extra) packages="$packages linux-source shellcheck busybox-static kmod chromium
 	lava-dispatcher valgrind git-email libmailtools-perl" ;;
 *)
-	echo "usage: $0 run|demo|test" >&2
+	echo "usage: $0 run|demo|test|test-extra" >&2
 	exit 2
 	;;
 esac
 # These start services when they are installed, so they are for a container that forbids it.
-# Elsewhere the tests of shared builds use those that are there.
-if [ "$1" = test ] && grep -qsx 'exit 101' /usr/sbin/policy-rc.d; then
-	packages="$packages redis-server nginx-light distcc icecc"
+# Elsewhere the tests use those that are there.
+if grep -qsx 'exit 101' /usr/sbin/policy-rc.d; then
+	case $1 in
+	test) packages="$packages redis-server nginx-light distcc icecc" ;;
+	test-extra) packages="$packages lava-server postgresql" ;;
+	esac
 fi
 
 if ! command -v apt-get >/dev/null; then
@@ -44,7 +47,7 @@ find_missing() {
 	missing=
 	for package in $packages; do
 		present "$package" && continue
-		[ "$package" = lava-dispatcher ] && offered make && ! offered "$package" && continue
+		[ "${package%-*}" = lava ] && offered make && ! offered "$package" && continue
 		missing="$missing $package"
 	done
 	[ -n "$missing" ] || exit 0

@@ -72,7 +72,7 @@ def test_kvm_times_a_guest_that_does_not_know_its_tsc(kvm_host, kernel_repo, opt
     assert timed_in(kvm_host, ["run", "base", "--repo", kernel_repo, *options])["median_ns"] > 0
 
 
-@pytest.mark.skipif(not os.environ.get("TEST_6_12"), reason="a further cold build: set TEST_6_12=1")
+@pytest.mark.skipif(not os.environ.get("TEST_6_12"), reason="a cold build: make test-extra runs it")
 def test_kvm_times_a_newer_kernel_that_knows_its_tsc(kvm_host, cache, options):
     (source,) = unpack("linux-source-6.12", cache / "debian").glob("usr/src/linux-source-*.tar.*")
     run = ["run", "base", "--repo", import_source(cache, source), *options]

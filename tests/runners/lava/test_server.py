@@ -1,4 +1,4 @@
-"""Against a real LAVA server that scripts/lava-server.sh starts. Set LAVA_SERVER_TESTS=1 to run."""
+"""Against a real LAVA server that scripts/lava-server.sh starts. `make test-extra` runs these."""
 
 import os
 import secrets
@@ -25,7 +25,7 @@ from tests.support.guest import make_load
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.skipif(
-    not os.environ.get("LAVA_SERVER_TESTS"), reason="set LAVA_SERVER_TESTS=1 to start a LAVA lab"
+    not os.environ.get("LAVA_SERVER_TESTS"), reason="a LAVA lab: make test-extra runs it"
 )
 
 SCRIPT = Path(__file__).parents[3] / "scripts/lava-server.sh"
