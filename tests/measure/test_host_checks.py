@@ -15,13 +15,19 @@ QUIET = {
 IDLE = "cpu1 900 0 0 150 0 0 0 0 0 0\ncpu3 0 0 0 9050 0 0 0 0 0 0"
 
 
-def failures(root, files, later):
-    for name, text in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text + "\n")
-    checks = timing_checks(3, root, lambda _: (root / "proc/stat").write_text(later))
-    assert all(bool(each.remedy) != each.ok for each in checks)
-    return [each.name for each in checks if not each.ok]
+@pytest.fixture
+def failures(tmp_path, monkeypatch):
+    def on_a_host_with(files, later):
+        for name, text in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(text + "\n")
+        monkeypatch.setattr("kbench.runners.host.ROOT", tmp_path)
+        monkeypatch.setattr("time.sleep", lambda _: (tmp_path / "proc/stat").write_text(later))
+        checks = timing_checks(3)
+        assert all(bool(each.remedy) != each.ok for each in checks)
+        return [each.name for each in checks if not each.ok]
+
+    return on_a_host_with
 
 
 @pytest.mark.parametrize(
@@ -39,9 +45,9 @@ def failures(root, files, later):
         ({"proc/cpuinfo": "flags : constant_tsc hypervisor"}, IDLE, ["tsc", "nesting"]),
     ],
 )
-def test_each_source_of_noise_is_found(tmp_path, changes, later, expected):
-    assert failures(tmp_path, QUIET | changes, later) == expected
+def test_each_source_of_noise_is_found(failures, changes, later, expected):
+    assert failures(QUIET | changes, later) == expected
 
 
-def test_a_host_that_shows_next_to_nothing(tmp_path):
-    assert failures(tmp_path, {"proc/stat": ""}, "") == ["tsc"]
+def test_a_host_that_shows_next_to_nothing(failures):
+    assert failures({"proc/stat": ""}, "") == ["tsc"]

@@ -19,7 +19,7 @@ from kbench.core.figures import figure_of
 from kbench.core.records import Reading
 from kbench.core.rule import Rule, mad
 from kbench.measure.bench import Bench
-from kbench.measure.host_checks import Check, check, timing_checks
+from kbench.measure.host_checks import HostCheck, check, timing_checks
 from kbench.measure.meters import model_plugin_problem
 from kbench.runners.host import timing_cpu
 from kbench.runners.lava.privileges import lava_run_problem
@@ -63,8 +63,8 @@ class Noise(Struct, frozen=True, kw_only=True):
 
 
 class Diagnosis(Struct, frozen=True, kw_only=True):
-    checks: list[Check]  # what kbench needs
-    timing: list[Check]  # what spoils measured figures; modelled ones do not care
+    checks: list[HostCheck]  # what kbench needs
+    timing: list[HostCheck]  # what spoils measured figures; modelled ones do not care
     noise: Noise | None = None
 
     @property
@@ -80,7 +80,7 @@ class Diagnosis(Struct, frozen=True, kw_only=True):
         return "\n".join([*lines, "", f"This host {verdict}.", ""])
 
 
-def _check_lines(each: Check) -> Iterator[str]:
+def _check_lines(each: HostCheck) -> Iterator[str]:
     mark = "ok" if each.ok else "FAIL" if each.required else "warn"
     yield f"{mark:5} {each.name:9} {each.detail}"
     if each.remedy:
@@ -102,7 +102,7 @@ def doctor(settings: Settings, noise_of: str | None = None) -> Diagnosis:
     return diagnosis
 
 
-def _tools(settings: Settings) -> Check:
+def _tools(settings: Settings) -> HostCheck:
     tools = dict.fromkeys(filter(None, ("git", settings.cc, *TOOLS, settings.build_with)))
     missing = [tool for tool in tools if not shutil.which(tool)]
     detail = f"missing: {', '.join(missing)}" if missing else ", ".join(tools)
@@ -110,7 +110,7 @@ def _tools(settings: Settings) -> Check:
     return check("tools", not missing, detail, remedy, required=True)
 
 
-def _cache(cache: Path) -> Check:
+def _cache(cache: Path) -> HostCheck:
     try:
         cache.mkdir(parents=True, exist_ok=True)
         kept = access_times.are_kept(cache)
@@ -120,13 +120,13 @@ def _cache(cache: Path) -> Check:
     return check("cache", kept, detail, "mount it with relatime, or choose another --cache")
 
 
-def _sandbox(settings: Settings) -> Check:
+def _sandbox(settings: Settings) -> HostCheck:
     problem, remedy = sandbox.problem(settings.cc) or ("", "")
     detail = f"mail and pull requests are refused: {problem}" if problem else "bubblewrap starts"
     return check("sandbox", not problem, detail, remedy, required=settings.sandbox == "on")
 
 
-def _remote_cache(url: str) -> Check:
+def _remote_cache(url: str) -> HostCheck:
     address = parse_address(url)
     try:
         address.open().has("doctor")
@@ -135,7 +135,7 @@ def _remote_cache(url: str) -> Check:
     return check("remote", True, f"{address.name} answers", "")
 
 
-def _emulator(settings: Settings) -> list[Check]:
+def _emulator(settings: Settings) -> list[HostCheck]:
     try:
         version = qemu_version()
     except HostError as error:

@@ -21,7 +21,7 @@ _SETTINGS_LINES = re.compile(r"^folder=.*\nset -- .*$", re.M)
 
 
 def install_hook(settings: Settings, pattern: str = "*") -> Path:
-    """Write a hook that runs this kbench with these settings, from the present folder."""
+    """Write a hook that runs this kbench with these settings, in the current folder."""
     if is_url(settings.repo):
         raise UsageError("a hook needs a local repository; for a URL, use kbench watch")
     repo = Repository.open(settings.repo, settings.cache)
@@ -41,7 +41,7 @@ def install_hook(settings: Settings, pattern: str = "*") -> Path:
 
 
 def _hooks_folder(repo: Repository) -> Path:
-    # Not through `repo.git`, which turns hooks off.
+    # `repo.git` would give the wrong folder, since it sets core.hooksPath to turn hooks off.
     query = ["--path-format=absolute", "--git-common-dir", "--git-path", "hooks"]
     done = process.run(["git", "-C", repo.name, "rev-parse", *query])
     git_dir, hooks = map(Path, os.fsdecode(done.stdout).splitlines())
@@ -68,5 +68,5 @@ def _command(settings: Settings, repo: Repository, pattern: str) -> list[str]:
     }
     given = [f"{flag}={value}" for flag, value in options.items() if value is not None]
     given += [f"--trusted-ref={ref}" for ref in settings.trusted_ref]
-    # -P keeps the present folder off Python's path.
+    # -P keeps the current folder off Python's path.
     return [sys.executable, "-P", "-m", "kbench", "watch", "--once", *settings.own_flags, *given]

@@ -1,4 +1,4 @@
-"""Follows a guest's console until the guest ends, panics, hangs or floods it."""
+"""Reads a guest's console until the guest exits, panics, hangs or prints too much."""
 
 import os
 import re
@@ -24,14 +24,15 @@ _TAIL_LINES = 40
 @dataclass
 class Transcript:
     console: bytearray = field(default_factory=bytearray)
-    messages: bytearray = field(default_factory=bytearray)  # standard error, if kept apart
-    exit_code: int | None = None  # None if it had to be stopped
+    messages: bytearray = field(default_factory=bytearray)  # QEMU's own standard error
+    exit_code: int | None = None  # None if kbench had to kill the guest
 
 
 class GuestClock:
-    """A process's age, less the time that it waited for a CPU: a busy host is not its fault.
+    """The time since a process started, without the time that it spent waiting for a CPU.
 
-    The waits are added up as they come, since a thread takes its count with it when it ends.
+    A busy host must not make a guest time out. The waits are added up at each reading, since a
+    thread's schedstat file vanishes when the thread exits.
     """
 
     def __init__(self, pid: int) -> None:
@@ -67,7 +68,7 @@ def follow(
         while clock.now() < deadline and not _flooded(transcript, boot):
             if cancel and cancel.is_set():
                 raise HostError(f"the boot of {boot.name} was cancelled")
-            # Asked before reading, so that nothing written before the exit is missed.
+            # Poll before reading, so that no output from just before the exit is lost.
             exit_code = child.poll()
             ready = selector.select(_POLL_S if exit_code is None and selector.get_map() else 0)
             for key, _ in ready:
@@ -75,10 +76,10 @@ def follow(
                 if not chunk:
                     selector.unregister(key.fileobj)
                 key.data.extend(chunk)
-                news = max(0, len(key.data) - len(chunk) - 40)
-                if PANIC.search(key.data, news):
+                recent = key.data[-len(chunk) - 40 :]  # a match may start in the previous chunk
+                if PANIC.search(recent):
                     deadline = min(deadline, clock.now() + _BACKTRACE_S)
-                elif boot.end_pattern and re.search(boot.end_pattern.encode(), key.data[news:]):
+                elif boot.has_finished(recent):
                     deadline = min(deadline, clock.now() + _SHUTDOWN_S)
             if exit_code is not None and not ready:
                 transcript.exit_code = exit_code
@@ -94,13 +95,12 @@ def _flooded(transcript: Transcript, boot: Boot) -> bool:
 
 
 def hung(transcript: Transcript, boot: Boot) -> bool:
-    """Once a guest has said all that it had to say, how it stops is of no account."""
-    finished = boot.end_pattern and re.search(boot.end_pattern.encode(), transcript.console)
-    return transcript.exit_code is None and not finished
+    """A guest that has printed all of its output does not count as hung if it fails to exit."""
+    return transcript.exit_code is None and not boot.has_finished(transcript.console)
 
 
 def check_guest(transcript: Transcript, boot: Boot) -> None:
-    """Raise `BootError` if the guest did not come to the end of its work."""
+    """Raise `BootError` if the guest panicked, flooded its console or hung."""
     if panic := PANIC.search(transcript.console):
         cause = f"panicked ({printable(panic[0][:200].decode(errors='replace'))})"
     elif _flooded(transcript, boot):

@@ -1,4 +1,4 @@
-"""This machine: its identity, and the CPUs that timed guests run on."""
+"""Identifies this host, and chooses the CPUs that timed guests run on."""
 
 import os
 import platform
@@ -14,7 +14,7 @@ ROOT = Path("/")
 
 
 def read_text(path: Path) -> str:
-    """A file of /proc, /sys or /etc; empty if this machine lacks it."""
+    """Read a file such as one in /proc or /sys. A missing file reads as an empty string."""
     try:
         return path.read_text(errors="replace").strip()
     except OSError:
@@ -22,7 +22,7 @@ def read_text(path: Path) -> str:
 
 
 def cpu_list(text: str) -> set[int]:
-    """The CPUs of a list such as "0-3,8"."""
+    """Parse a list of CPUs such as "0-3,8"."""
     spans = re.findall(r"(\d+)(?:-(\d+))?", text)
     return {cpu for first, last in spans for cpu in range(int(first), int(last or first) + 1)}
 
@@ -41,36 +41,37 @@ def boot_id() -> str:
 
 
 def is_hosted() -> bool:
-    """Whether this machine was made for one job. Other services can set the same variable."""
+    """Whether this is a throw-away CI machine. Other CI services can set GitHub's variable too."""
     return os.environ.get("RUNNER_ENVIRONMENT") == "github-hosted"
 
 
 def this_host(runner: str) -> Host:
-    """Clones of one image share their machine id, and often their name.
+    """Identify this host, since measured figures are compared only within one host.
 
-    Their network cards tell them apart. Where none shows, or a pool may hand the address on to
-    another machine, only the boot does. The two kinds of core of a hybrid CPU count as two hosts.
+    Clones of one image share their machine id, and often their name, so the id includes the MAC
+    addresses. It includes the boot id instead if no card is visible, or if a CI pool may give the
+    address to another machine. The two kinds of core in a hybrid CPU count as two hosts.
     """
     cpu = _cpu_field("model name") or platform.machine()
     addresses = (_permanent_address(each.parent) for each in ROOT.glob("sys/class/net/*/device"))
     cards = sorted(filter(None, addresses))
     marks = [boot_id()] if is_hosted() or not cards else cards
-    if (slow := efficiency_cpus(ROOT)) and timing_cpu() not in slow:
+    if (slow := efficiency_cpus()) and timing_cpu() not in slow:
         marks.append("performance core")
     identity = digest(read_text(ROOT / "etc/machine-id"), platform.node(), cpu, *marks)
     return Host(id=identity[:12], cpu=cpu, runner=runner, hosted=is_hosted())
 
 
 def _permanent_address(card: Path) -> str:
-    """Empty if it is unknown. Wi-Fi cards and a bond's ports show it while they use another."""
+    """The card's factory MAC address, or "". Wi-Fi cards and bond ports may be using another."""
     if read_text(card / "addr_assign_type") in ("0", ""):
         return read_text(card / "address")
     return read_text(card / "phy80211/macaddress") or read_text(card / "bonding_slave/perm_hwaddr")
 
 
-def efficiency_cpus(root: Path) -> set[int]:
-    """Empty unless the CPU is a hybrid one."""
-    return cpu_list(read_text(root / "sys/devices/cpu_atom/cpus"))
+def efficiency_cpus() -> set[int]:
+    """The E-cores of a hybrid CPU. Other CPUs have none."""
+    return cpu_list(read_text(ROOT / "sys/devices/cpu_atom/cpus"))
 
 
 def timing_cpu() -> int:
@@ -78,15 +79,15 @@ def timing_cpu() -> int:
 
 
 def timing_cpus(count: int) -> list[int]:
-    """As many as there are, up to `count`.
+    """Choose up to `count` CPUs for a timed guest.
 
-    The first is isolated if any is, on a performance core if there is a choice, and has a high
-    number, since CPU 0 takes the most interrupts. Each further one shares no core with those before
-    it, is of the first one's kind and has its own L2 cache, as far as that can be had.
+    For the first, prefer an isolated CPU, then a performance core, then a high number, since CPU 0
+    takes the most interrupts. For the others, prefer a core that is not chosen yet, then the same
+    kind of core as the first, then an L2 cache that is not shared with a chosen CPU.
     """
     folder = ROOT / "sys/devices/system/cpu"
     isolated = set(filter(_may_use, cpu_list(read_text(folder / "isolated"))))
-    slow = efficiency_cpus(ROOT)
+    slow = efficiency_cpus()
     left = isolated | os.sched_getaffinity(0)
     chosen: list[int] = []
     same_core: set[int] = set()
@@ -110,13 +111,13 @@ def _may_use(cpu: int) -> bool:
     try:
         with pinned(cpu):
             return True
-    except OSError:  # outside this process's cpuset
+    except OSError:  # the CPU is outside this process's cpuset
         return False
 
 
 @contextmanager
 def pinned(cpu: int) -> Iterator[None]:
-    """Programs that this thread starts in the block stay on one CPU, with all their threads."""
+    """Pin this thread to one CPU. Programs that it starts in the block inherit that affinity."""
     before = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {cpu})
     try:

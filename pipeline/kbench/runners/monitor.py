@@ -1,4 +1,4 @@
-"""QEMU's monitor: to pin vCPUs, and to learn why a guest hangs that never reached its console."""
+"""Uses QEMU's monitor to pin vCPUs, and to find a panic from before the console was up."""
 
 import json
 import os
@@ -10,23 +10,23 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-# The kernel's image and its log lie low in memory, since it is not relocated.
+# The kernel's image and its log are in low memory, since the kernel is not relocated.
 _LOW_MEMORY_MB = 128
-_PATIENCE_S = 60
-# A message, and not the format string that it was made from. Where a kernel repeats it, the second
-# is closed off, while the first runs on into whatever the buffer held before.
+_TIMEOUT_S = 60
+# This matches a panic message, but not its format string. The first copy in the log buffer runs on
+# into stale bytes, so prefer the second copy, which newer kernels end with " ]---".
 _MESSAGE = rb"Kernel panic - not syncing: [ -$&-~][ -~]*"
 _PANICS = re.compile(_MESSAGE + rb"?(?= \]---)"), re.compile(_MESSAGE)
 
 
 def options(descriptor: int) -> list[str]:
-    """Has QEMU serve its monitor on a socket that it inherits."""
+    """The options that make QEMU serve its monitor on an inherited socket."""
     return ["-chardev", f"socket,id=monitor,fd={descriptor}", "-qmp", "chardev:monitor"]
 
 
 def _execute(monitor: socket.socket, command: str, **arguments: object) -> Any:
-    """Raises `OSError` if QEMU is stuck or gone."""
-    monitor.settimeout(_PATIENCE_S)
+    """Run a QMP command. Raise `OSError` if QEMU is stuck or has exited."""
+    monitor.settimeout(_TIMEOUT_S)
     with monitor.makefile("rw") as stream:
         print(json.dumps({"execute": "qmp_capabilities"}), file=stream)  # harmless a second time
         print(json.dumps({"execute": command, "arguments": arguments, "id": 1}), file=stream)
@@ -38,7 +38,7 @@ def _execute(monitor: socket.socket, command: str, **arguments: object) -> Any:
 
 
 def start_pinned(monitor: socket.socket, cpus: Sequence[int]) -> None:
-    """Gives each vCPU of a QEMU that waits (-S) one of the CPUs, and lets it run."""
+    """Pin each vCPU of a paused QEMU (-S) to one of the CPUs, and start the guest."""
     with suppress(ConnectionError):  # QEMU did not start, and its messages say why
         for vcpu in _execute(monitor, "query-cpus-fast"):
             os.sched_setaffinity(vcpu["thread-id"], {cpus[vcpu["cpu-index"]]})
@@ -46,7 +46,7 @@ def start_pinned(monitor: socket.socket, cpus: Sequence[int]) -> None:
 
 
 def logged_panic(monitor: socket.socket, memory_mb: int) -> bytes:
-    """The panic in the guest's log buffer, as a line; empty if there is none or QEMU is stuck."""
+    """Search the guest's memory for a panic line. Return b"" if there is none or QEMU is stuck."""
     with tempfile.TemporaryDirectory(prefix="kbench-memory-") as folder:
         dump = Path(folder, "memory")
         size = min(memory_mb, _LOW_MEMORY_MB) << 20

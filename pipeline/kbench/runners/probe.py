@@ -4,7 +4,7 @@
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,7 +21,7 @@ GREETING = b"kbench probe: long mode"
 KVM_DEVICE = Path("/dev/kvm")
 
 _LINK = ("-nostdlib", "-static", "-Wl,--oformat=binary,-Ttext=0x100000,--build-id=none")
-_DEADLINE_S = 60  # only against a hang: the guest needs a fraction of a second
+_DEADLINE_S = 60  # only a hang reaches this: the guest needs a fraction of a second
 _WORKS = "works"
 
 
@@ -31,7 +31,7 @@ def compile_guest(folder: Path, payload: Sequence[Path] = ()) -> Path:
 
 
 def kvm_problem(cache: Path, *, recheck: bool = False) -> str | None:
-    """Why KVM cannot be used, if it cannot. With `recheck`, a remembered failure is not trusted."""
+    """Return the reason why KVM is unusable, or None. `recheck` ignores a cached failure."""
     if not KVM_DEVICE.exists():
         return f"there is no {KVM_DEVICE}"
     if not os.access(KVM_DEVICE, os.R_OK | os.W_OK):
@@ -40,63 +40,59 @@ def kvm_problem(cache: Path, *, recheck: bool = False) -> str | None:
         # Such a KVM runs only kernels that were made for it, and interprets the others.
         flags = " or ".join(NATIVE.virtualisation_flags)
         return f"{KVM_DEVICE} opens, but the CPU has no hardware virtualisation (no {flags} flag)"
-    memo = _memo(cache, "kvm")
-    answer = read_text(memo)
-    if not answer or (recheck and answer != _WORKS):
-        guest = compile_guest(cache / "programs")
+
+    def problem() -> str | None:
         try:
-            _boot(guest, timed=True)
-            answer = _WORKS
+            return _boot(cache, "kvm", timed=True)
         except BootError:
-            answer = f"{KVM_DEVICE} opens, but a test guest does not boot under it"
-        except HostError as error:
-            # Any other failure may pass, and must not change the meter.
-            answer = str(error).splitlines()[0]
-            if "kvm" not in answer.lower():
-                raise
-        _remember(memo, answer)
-    return None if answer == _WORKS else answer
+            return f"{KVM_DEVICE} opens, but a test guest does not boot under it"
+
+    return _cached(_answer_file(cache, "kvm"), problem, recheck=recheck)
 
 
 def plugin_problem(cache: Path, plugin: Plugin) -> str | None:
-    """Why QEMU will not load this plugin, if it will not."""
-    memo = _memo(cache, "plugin", plugin.library.name)
-    answer = read_text(memo)
-    if not answer:
-        try:
-            _boot(compile_guest(cache / "programs"), timed=False, plugin=plugin)
-            answer = _WORKS
-        except BootError as error:
-            raise HostError(f"QEMU cannot emulate a test guest: {error}") from None
-        except HostError as error:
-            # Any other failure may pass, and must not change the meter.
-            answer = str(error).splitlines()[0]
-            if "plugin" not in answer:
-                raise
-        _remember(memo, answer)
-    return None if answer == _WORKS else answer
+    """Return the reason why QEMU does not load this plugin, or None."""
+    file = _answer_file(cache, "plugin", plugin.library.name)
+    try:
+        return _cached(file, lambda: _boot(cache, "plugin", plugin=plugin))
+    except BootError as error:
+        raise HostError(f"QEMU cannot emulate a test guest: {error}") from None
 
 
-def _boot(guest: Path, *, timed: bool, plugin: Plugin | None = None) -> None:
+def _boot(
+    cache: Path, feature: str, *, timed: bool = False, plugin: Plugin | None = None
+) -> str | None:
+    """Boot the test guest. If QEMU fails with a message that names `feature`, return that."""
     boot = Boot(
         name="a test guest",
-        kernel=guest,
+        kernel=compile_guest(cache / "programs"),
         memory_mb=32,
         timed=timed,
         plugin=plugin,
         deadline_s=_DEADLINE_S,
     )
-    if GREETING not in QemuRunner().run([boot]).consoles[0]:
+    try:
+        (console,) = QemuRunner().run([boot]).consoles
+    except HostError as error:
+        if feature in (message := str(error).splitlines()[0]).lower():
+            return message
+        raise  # any other failure may be temporary, and must not change the meter
+    if GREETING not in console:
         raise BootError("it reset before it reached long mode")
+    return None
 
 
-def _memo(cache: Path, question: str, *details: str) -> Path:
-    """An answer holds until the host reboots or QEMU is replaced."""
+def _answer_file(cache: Path, feature: str, *details: str) -> Path:
+    """An answer stays valid until the host reboots or QEMU is replaced."""
     qemu = Path(process.require(QEMU)).resolve()
     key = digest(boot_id(), str(qemu), str(qemu.stat().st_mtime_ns), *details)
-    return cache / "probes" / f"{question}-{key}"
+    return cache / "probes" / f"{feature}-{key}"
 
 
-def _remember(memo: Path, answer: str) -> None:
-    with suppress(OSError):  # the next run asks again
-        write_atomic(memo, answer)
+def _cached(file: Path, problem: Callable[[], str | None], *, recheck: bool = False) -> str | None:
+    answer = read_text(file)
+    if not answer or (recheck and answer != _WORKS):
+        answer = problem() or _WORKS
+        with suppress(OSError):  # the next run probes again
+            write_atomic(file, answer)
+    return None if answer == _WORKS else answer

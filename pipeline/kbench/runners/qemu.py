@@ -26,10 +26,11 @@ _TIMED = NATIVE.qemu_timed
 
 
 def _smp(cpus: int, timed: bool) -> str:
-    """A kernel without ACPI reads the firmware's MP table, which lists one core of each socket.
+    """The value of -smp. An emulated guest gets a spare core beside each CPU that it uses.
 
-    Before QEMU 8.1, a vCPU that counts instructions uses up the turn of the one after it. So that
-    one is a core which the kernel does not know of.
+    Before QEMU 8.1, a vCPU under -icount uses up the time slice of the next vCPU, so the next one
+    must be idle. With acpi=off the kernel does not see the spare cores: it then reads the
+    firmware's MP table, which lists one core of each socket.
     """
     cores = 1 if timed else 2
     return f"{cpus * cores},sockets={cpus},cores={cores}" if cpus > 1 else "1"
@@ -51,7 +52,7 @@ def plugin_option(plugin: Plugin) -> str:
 
 def command(boot: Boot) -> list[str]:
     argv = [QEMU, *machine_options(timed=boot.timed, cpus=boot.cpus), "-m", str(boot.memory_mb)]
-    # By a relative name, since QEMU reads spaces in a multiboot kernel's path as arguments.
+    # The name is relative, since QEMU splits a multiboot kernel's path at spaces.
     argv += ["-kernel", boot.kernel.name, "-append", guest_command_line(boot)]
     if boot.initramfs:
         argv += ["-initrd", str(boot.initramfs.absolute())]
@@ -116,7 +117,7 @@ def _boot(boot: Boot, cancel: threading.Event) -> bytes:
 
 
 def _check_qemu(transcript: Transcript, boot: Boot) -> None:
-    """No guest can make QEMU fail, so no failure of QEMU counts against a commit."""
+    """Raise `HostError` if QEMU itself failed. No guest can cause that, so no commit is blamed."""
     code, messages = transcript.exit_code, tail(transcript.messages)
     # QEMU exits with 0 on SIGTERM, SIGINT and SIGHUP.
     caught = re.search(r"terminating on signal (\d+)", messages)
@@ -124,7 +125,7 @@ def _check_qemu(transcript: Transcript, boot: Boot) -> None:
         number = int(caught[1]) if caught else -(code or 0)
         cause = f"signal {number}, {signal.strsignal(number)}"
         raise HostError(f"QEMU was killed ({cause}) while it ran {boot.name}")
-    # After these, QEMU stops the guest and waits.
+    # After these errors QEMU does not exit. It pauses the guest.
     if kvm := re.search(rb"KVM internal error.*|KVM: entry failed.*", transcript.messages):
         raise KvmError(f"KVM failed while it ran {boot.name}: {kvm[0].decode(errors='replace')}")
     if code:

@@ -1,4 +1,4 @@
-"""Folders for the files of a boot, which do not pile up when kbench is killed."""
+"""Temporary folders for a boot's files. A later run removes those that a killed run left."""
 
 import re
 import shutil
@@ -14,7 +14,7 @@ _OWN_FILE = re.compile(r"\.?initramfs-\d+(\.\w+\.partial)?")
 
 @contextmanager
 def scratch_folder(parent: Path) -> Iterator[Path]:
-    """A new folder, locked while in use. Leftovers of earlier boots beside it are removed."""
+    """Yield a new folder and hold its lock. First remove the old ones that nobody has locked."""
     parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         with lock(parent):

@@ -27,7 +27,7 @@ class UmlRunner:
 
 
 def _boot_or_retry(boot: Boot) -> bytes:
-    """A sound UML kernel has been seen to hang in a rare boot. A faulty one fails twice."""
+    """Even a good UML kernel hangs in a rare boot, so only a second failure counts."""
     try:
         return _boot(boot)
     except BootError as error:
@@ -46,7 +46,7 @@ def _boot(boot: Boot) -> bytes:
         words += [f"initrd={boot.initramfs.name}"] if boot.initramfs else []
         words += boot.command_line.split()
         with pinned(timing_cpu()):
-            start = _confined if boot.confined else _plainly
+            start = _in_sandbox if boot.confined else _directly
             child = stack.enter_context(start(boot, words, Path(home)))
         transcript = follow(child, boot)
     _check_host(transcript, boot)
@@ -55,7 +55,7 @@ def _boot(boot: Boot) -> bytes:
 
 
 @contextmanager
-def _plainly(boot: Boot, words: list[str], home: Path) -> Iterator[subprocess.Popen[bytes]]:
+def _directly(boot: Boot, words: list[str], home: Path) -> Iterator[subprocess.Popen[bytes]]:
     argv, folder = [str(boot.kernel.absolute()), *words], (boot.initramfs or boot.kernel).parent
     with (
         process.spawn(argv, cwd=folder, env={**os.environ, "HOME": str(home)}) as child,
@@ -67,7 +67,7 @@ def _plainly(boot: Boot, words: list[str], home: Path) -> Iterator[subprocess.Po
 
 
 @contextmanager
-def _confined(boot: Boot, words: list[str], home: Path) -> Iterator[subprocess.Popen[bytes]]:
+def _in_sandbox(boot: Boot, words: list[str], home: Path) -> Iterator[subprocess.Popen[bytes]]:
     sandbox.require()
     for path in filter(None, (boot.kernel, boot.initramfs)):
         shutil.copy(path, home)
@@ -83,7 +83,7 @@ def _confined(boot: Boot, words: list[str], home: Path) -> Iterator[subprocess.P
 
 @contextmanager
 def _guarded(pid: int) -> Iterator[None]:
-    """UML starts a session of its own, out of reach of `process.spawn`'s guard."""
+    """Kill UML when kbench exits. `process.spawn` cannot, since UML starts its own session."""
     script = 'read -r _; kill -KILL "-$0"'
     quiet = subprocess.DEVNULL
     with subprocess.Popen(
@@ -98,7 +98,7 @@ def _guarded(pid: int) -> Iterator[None]:
 
 def _check_host(transcript: Transcript, boot: Boot) -> None:
     code, console = transcript.exit_code, transcript.console
-    if boot.confined and code and code > 128:  # as bubblewrap reports a signal
+    if boot.confined and code and code > 128:  # bubblewrap reports a signal as 128 plus its number
         code = 128 - code
     if _OUT_OF_SPACE.search(console):
         raise HostError(f"no space left in $TMPDIR or /dev/shm for the memory of {boot.name}")

@@ -69,9 +69,10 @@ def test_a_guests_fault_is_not_retried(guests, capsys, code, fields, cause):
     assert wait_until(lambda: not tiny.processes_naming(mark))
 
 
-def test_a_killed_qemu_is_retried_and_never_blames_the_commit(guests, capsys):
+def test_a_killed_qemu_is_retried_and_never_blames_the_commit(guests, capsys, monkeypatch):
+    monkeypatch.setattr("kbench.runners.lava.runner.PAUSES_S", [0])
     mark = secrets.token_hex(8)
-    runner = LavaRunner(LocalLab(), "qemu", pauses_s=[0])
+    runner = LavaRunner(LocalLab(), "qemu")
     with ThreadPoolExecutor() as pool:
         run = pool.submit(runner.run, [guests.boot(tiny.HANG, command_line=mark)])
         for number in signal.SIGKILL, signal.SIGTERM:

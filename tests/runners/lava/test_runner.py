@@ -48,13 +48,19 @@ class ScriptedLab:
         return Host(id="1", cpu="", runner="lava")
 
 
+@pytest.fixture(autouse=True)
+def _no_pauses(monkeypatch):
+    monkeypatch.setattr("kbench.runners.lava.runner.PAUSES_S", [0, 0])
+    monkeypatch.setattr("kbench.runners.lava.server.PAUSES_S", [0])
+
+
 def run(lab, tmp_path):
     kernel = tmp_path / "image"
     kernel.write_bytes(b"a kernel")
     boot = Boot(
         name="k", kernel=kernel, memory_mb=64, timed=False, deadline_s=9, end_pattern="the end"
     )
-    return LavaRunner(lab, "qemu", pauses_s=[0, 0]).run([boot])
+    return LavaRunner(lab, "qemu").run([boot])
 
 
 @pytest.mark.parametrize("failure", FAILURES.values(), ids=FAILURES)
@@ -76,6 +82,7 @@ def test_only_offered_files_are_served(tmp_path):
         url = url_of(tmp_path / "offered")
         assert httpx.get(url, trust_env=False).text == "yes"
         assert httpx.get(url.replace("/file", "/other"), trust_env=False).status_code == 404
+        assert httpx.get(httpx.URL(url).join("/"), trust_env=False).status_code == 404
 
 
 @pytest.mark.parametrize(
@@ -98,5 +105,5 @@ def test_a_missing_token_and_a_dead_server(monkeypatch):
         monkeypatch.setenv("LAVA_TOKEN", "sesame")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         with pytest.raises(HostError, match="does not answer") as caught:
-            ServerLab(url, pauses_s=[0]).check("qemu")
+            ServerLab(url).check("qemu")
     assert "sesame" not in str(caught.value)

@@ -1,13 +1,11 @@
-"""Offers a job's files over HTTP while it runs. LAVA fetches them; it takes no uploads."""
+"""Serves a job's files over HTTP while the job runs, since LAVA accepts no uploads."""
 
 import secrets
-import shutil
 import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from kbench.core.errors import HostError
@@ -20,21 +18,16 @@ class _Server(ThreadingHTTPServer):
         super().__init__((host, port), _Handler)
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(SimpleHTTPRequestHandler):
     server: _Server
     timeout = 60
 
-    def do_HEAD(self) -> None:
-        path = self.server.offered.get(self.path)
-        self.send_response(HTTPStatus.OK if path else HTTPStatus.NOT_FOUND)
-        self.send_header("Content-Length", str(path.stat().st_size if path else 0))
-        self.end_headers()
+    def translate_path(self, path: str) -> str:
+        return str(self.server.offered.get(path, ""))  # the empty path gives a 404
 
     def do_GET(self) -> None:
-        self.do_HEAD()
-        if path := self.server.offered.get(self.path):
-            with suppress(ConnectionError), path.open("rb") as file:
-                shutil.copyfileobj(file, self.wfile)
+        with suppress(ConnectionError):  # LAVA drops a download when its job is cancelled
+            super().do_GET()
 
     def log_message(self, format: str, *args: object) -> None:
         """LAVA's own log lists the downloads."""
@@ -42,7 +35,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def offering(host: str, port: int = 0) -> Iterator[Callable[[Path], str]]:
-    """Yields a function that gives a file a URL that cannot be guessed. Nothing else is served."""
+    """Yield a function that serves a file at an unguessable URL. No other file is served."""
     try:
         server = _Server(host, port)
     except OSError as error:

@@ -1,4 +1,4 @@
-"""A batch of boots as one LAVA job, so that one device runs them all."""
+"""Writes a batch of boots as one LAVA job, so that one device runs them all."""
 
 import hashlib
 import math
@@ -15,16 +15,16 @@ from kbench.runners import qemu
 from kbench.runners.console import PANIC
 from kbench.runners.runner import Boot
 
-# LAVA's qemu device type always adds a network card, and a firmware console. An ISA card that
-# leads nowhere is one that neither the firmware nor the kernel sees, so the guest runs the very
-# same instructions as under the qemu runner.
+# LAVA's qemu device type always adds a network card and a firmware console. Neither the firmware
+# nor the kernel sees an unconnected ISA card, so with that one the guest runs exactly the same
+# instructions as under the qemu runner.
 _CONTEXT = {
     "arch": NATIVE.lava_arch,
     "no_kvm": True,
     "model": "model=ne2k_isa",
     "netdevice": "none",
 }
-# The trace tells a guest that reset from a QEMU that was killed: LAVA sees only an end of file.
+# LAVA sees only an end of file, whether the guest reset or QEMU was killed. The trace shows which.
 _OPTIONS = ("-machine", "graphics=on", "-trace", "runstate_set")
 _NEVER = r"(?!)"
 _DEPLOY_S = 600
@@ -63,12 +63,8 @@ def _actions(boot: Boot, namespace: str, url_of: Callable[[Path], str]) -> list[
         return {kind: {"namespace": namespace, "timeout": timeout, **parameters}}
 
     cpus = 1 if boot.timed else boot.cpus  # LAVA cannot pin a vCPU
-    machine = [
-        *qemu.machine_options(timed=boot.timed, cpus=cpus),
-        *_OPTIONS,
-        "-m",
-        str(boot.memory_mb),
-    ]
+    machine = qemu.machine_options(timed=boot.timed, cpus=cpus)
+    machine += [*_OPTIONS, "-m", str(boot.memory_mb)]
     append = qemu.guest_command_line(boot)
     images = {"kernel": image(boot.kernel, *machine, "-kernel", "{kernel}", "-append", append)}
     if boot.initramfs:

@@ -37,7 +37,7 @@ class LocalLab:
             with pinned(timing_cpu()) if timed else nullcontext():
                 child = stack.enter_context(process.spawn(argv, env=env))
             stack.callback(_cancel, child)
-            # lava-run keeps to the job's timeouts by itself, unless it is stuck.
+            # lava-run enforces the job's timeouts. This is for a lava-run that is stuck.
             watchdog = threading.Timer(limit_s + 60, child.kill)
             watchdog.daemon = True
             watchdog.start()
@@ -57,7 +57,7 @@ def _command(folder: Path, job: str) -> list[str | Path]:
 
 
 def _cancel(child: subprocess.Popen[bytes]) -> None:
-    """Asked nicely, lava-run stops its QEMU and removes its scratch folder."""
+    """On SIGTERM, unlike SIGKILL, lava-run stops its QEMU and removes its scratch folder."""
     if child.poll() is None:
         child.terminate()
         with suppress(subprocess.TimeoutExpired):

@@ -1,4 +1,4 @@
-"""Reads a LAVA job's log: each boot's console, and whose fault a failure is."""
+"""Extracts each boot's console from a LAVA job's log, and tells a guest's failure from a lab's."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ _QEMU_FAILED = re.compile(rb"terminating on signal \d+|KVM internal error|KVM: e
 
 
 class InfrastructureError(HostError):
-    """The lab failed, and the same job may well pass next time."""
+    """The lab failed, so the same job may pass if it is submitted again."""
 
 
 class JobLog:
@@ -28,7 +28,7 @@ class JobLog:
         self.versions: dict[str, str] = {}
 
     def feed(self, line: str) -> None:
-        """Take one line. Raises `BootError` as soon as a guest floods its console."""
+        """Parse one line of the log. Raise `BootError` as soon as a guest floods its console."""
         match _record(line):
             case {"lvl": "target" | "feedback", "msg": str(text)} if self._transcripts:
                 self._console(text.replace('\\"', '"'))
@@ -57,7 +57,7 @@ class JobLog:
             self.versions[found[1]] = found[2]
 
     def consoles(self) -> list[bytes]:
-        """Call it when the job has ended."""
+        """Return each boot's console output after the job has ended, or raise the job's failure."""
         if self._outcome.get("error_type") == "Canceled":
             raise HostError("the LAVA job was cancelled")
         for transcript, boot in zip(self._transcripts, self._boots, strict=False):
@@ -69,11 +69,10 @@ class JobLog:
         return [bytes(transcript.console) for transcript in self._transcripts]
 
     def _check_boot(self, transcript: Transcript, boot: Boot) -> None:
-        if boot.end_pattern and re.search(boot.end_pattern.encode(), transcript.console):
-            return check_guest(Transcript(transcript.console, exit_code=0), boot)
-        if self._timed_out:
-            return check_guest(Transcript(transcript.console), boot)
-        check_guest(Transcript(transcript.console, exit_code=0), boot)  # for a panic
+        # Only a timeout counts as a hang. If the output just stops, the lab may have failed.
+        check_guest(Transcript(transcript.console, exit_code=None if self._timed_out else 0), boot)
+        if boot.has_finished(transcript.console):
+            return
         if transcript.exit_code is None:
             raise InfrastructureError(f"{self._cause()}\n{tail(transcript.console)}")
         raise boot_error(transcript, boot, "reset before it had finished")
@@ -86,7 +85,7 @@ class JobLog:
 
 
 def _record(line: str) -> dict[str, object] | None:
-    """A record is one line of YAML, which a server's log makes an item of a list."""
+    """Parse a record, which is one line of YAML. In a server's log it starts with "- "."""
     try:
         record = yaml.load(line.removeprefix("- "), _LOADER)
     except (yaml.YAMLError, ValueError):

@@ -1,4 +1,4 @@
-"""Whether this user can run the installed lava-run, and with which options."""
+"""Finds out whether this user can run the installed lava-run, and with which options."""
 
 import os
 import secrets
@@ -15,7 +15,7 @@ SCRATCH = Path("/var/lib/lava/dispatcher/tmp")
 
 
 def lava_run_problem() -> tuple[str, str] | None:
-    """Why this user cannot run lava-run, and the remedy."""
+    """Return the reason why this user cannot run lava-run and the remedy, or None."""
     if not shutil.which(LAVA_RUN):
         return f"{LAVA_RUN} is not installed", "apt install lava-dispatcher"
     if not user_options():
@@ -30,7 +30,7 @@ def lava_run_problem() -> tuple[str, str] | None:
 
 
 def user_options() -> tuple[str, ...]:
-    """Nothing for root, nor for a lava-run that gains root by itself."""
+    """The options that lava-run needs without root. A wrapper that gains root needs none."""
     if os.geteuid() == 0:
         return ()
     with tempfile.TemporaryDirectory(prefix="kbench-lava-") as folder:
@@ -40,5 +40,5 @@ def user_options() -> tuple[str, ...]:
 
 
 def new_job_id() -> str:
-    """It names a folder in SCRATCH, which all jobs on this host share and lava-run may wipe."""
+    """The id is random, since it names a folder in the shared SCRATCH that lava-run may wipe."""
     return str(secrets.randbelow(10**15))

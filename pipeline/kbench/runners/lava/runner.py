@@ -1,4 +1,4 @@
-"""The runner: one job for each batch, tried again when the lab fails."""
+"""Runs each batch as one LAVA job, and submits it again if the lab fails."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -17,22 +17,21 @@ PAUSES_S = (2.0, 30.0)  # before each further attempt
 
 class Lab(Protocol):
     def file_address(self) -> tuple[str, int]:
-        """Where the lab's workers can reach this host."""
+        """The address and port at which the lab's workers can reach this host."""
 
     def execute(self, job: str, feed: Callable[[str], None], *, timed: bool, limit_s: int) -> Host:
-        """Run a job to its end, passing each line of its log on. Any exception cancels it."""
+        """Run a job to its end, and give `feed` each line of its log. An exception cancels it."""
 
 
 class LavaRunner:
-    def __init__(self, lab: Lab, device_type: str, pauses_s: Sequence[float] = PAUSES_S) -> None:
+    def __init__(self, lab: Lab, device_type: str) -> None:
         self._lab = lab
         self._device_type = device_type
-        self._pauses_s = pauses_s
 
     def run(self, boots: Sequence[Boot]) -> Batch:
         with offering(*self._lab.file_address()) as url_of:
             job = job_definition(boots, self._device_type, url_of)
-            for pause in self._pauses_s:
+            for pause in PAUSES_S:
                 try:
                     return self._attempt(job, boots)
                 except InfrastructureError as error:
@@ -41,7 +40,7 @@ class LavaRunner:
             try:
                 return self._attempt(job, boots)
             except InfrastructureError as error:
-                raise HostError(f"after {len(self._pauses_s) + 1} attempts, {error}") from None
+                raise HostError(f"after {len(PAUSES_S) + 1} attempts, {error}") from None
 
     def _attempt(self, job: str, boots: Sequence[Boot]) -> Batch:
         log = JobLog(boots)

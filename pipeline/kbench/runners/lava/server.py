@@ -3,7 +3,7 @@
 import os
 import socket
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from http import HTTPStatus
 from typing import TypeVar
@@ -21,7 +21,8 @@ from kbench.system.files import digest
 TOKEN_VARIABLE = "LAVA_TOKEN"
 
 _QUEUE_S = 6 * 3600  # how long a job may wait for a device
-_PAUSES_S = (1.0, 5.0, 15.0, 60.0)  # enough to sit out a restart of the server
+PAUSES_S = (1.0, 5.0, 15.0, 60.0)  # before each retry; a restart of the server takes less
+_POLL_S = 2.0
 _Answer = TypeVar("_Answer")
 
 
@@ -40,14 +41,7 @@ class _Devices(msgspec.Struct):
 
 
 class ServerLab:
-    def __init__(
-        self,
-        url: str,
-        serve: str | None = None,
-        *,
-        poll_s: float = 2.0,
-        pauses_s: Sequence[float] = _PAUSES_S,
-    ) -> None:
+    def __init__(self, url: str, serve: str | None = None) -> None:
         self._server = _address(url, "--lava-url", "https://lava.example.org")
         self._serve = serve and _address(f"http://{serve}", "--lava-serve", "192.0.2.1:8080")
         token = os.environ.get(TOKEN_VARIABLE, "").strip()
@@ -55,13 +49,11 @@ class ServerLab:
             raise UsageError(f"--lava-url needs the server's API token in {TOKEN_VARIABLE}")
         self._url = url.rstrip("/").removesuffix("/RPC2")
         self._headers = {"Authorization": f"Token {token}", "Accept": "application/json, */*"}
-        self._poll_s = poll_s
-        self._pauses_s = pauses_s
 
     def check(self, device_type: str) -> None:
         """Find a wrong address, token or device type before any kernel is built."""
         query = {"device_type__name": device_type, "limit": "1"}
-        answer = self._request("GET", "devices/", params=query, pauses_s=self._pauses_s[:1])
+        answer = self._request("GET", "devices/", params=query, retries=1)
         if answer.is_client_error or not self._decode(answer, _Devices).count:
             raise HostError(f"{self._url} offers no LAVA device of the type {device_type}")
 
@@ -77,8 +69,8 @@ class ServerLab:
             raise HostError(f"no route to {self._url} ({error}); set --lava-serve") from None
 
     def execute(self, job: str, feed: Callable[[str], None], *, timed: bool, limit_s: int) -> Host:
-        # Never repeated here: a submission that seems to fail may have gone through.
-        answer = self._request("POST", "jobs/", json={"definition": job}, pauses_s=())
+        # Do not retry here: a submission that seems to fail may have gone through.
+        answer = self._request("POST", "jobs/", json={"definition": job}, retries=0)
         if answer.is_client_error:
             raise HostError(f"{self._url} refused the job: {answer.text[:500]}")
         (number,) = self._decode(answer, _Submitted).job_ids
@@ -107,7 +99,7 @@ class ServerLab:
                     lines += 1
             if state.state == "Finished":
                 return state
-            time.sleep(self._poll_s)
+            time.sleep(_POLL_S)
         if started:
             raise InfrastructureError(f"LAVA job {number} outlived its timeout")
         raise HostError(f"no device took LAVA job {number} in {_QUEUE_S // 3600} hours")
@@ -115,7 +107,7 @@ class ServerLab:
     def _cancel(self, number: int) -> None:
         # Which of the two methods a server takes depends on its release.
         for method in "POST", "GET":
-            answer = self._request(method, f"jobs/{number}/cancel/", pauses_s=())
+            answer = self._request(method, f"jobs/{number}/cancel/", retries=0)
             if answer.status_code != HTTPStatus.METHOD_NOT_ALLOWED:
                 return
 
@@ -126,10 +118,10 @@ class ServerLab:
         *,
         params: dict[str, str] | None = None,
         json: object = None,
-        pauses_s: Sequence[float] | None = None,
+        retries: int = len(PAUSES_S),
     ) -> httpx.Response:
         url, problem = f"{self._url}/api/v0.2/{path}", ""
-        for pause in 0, *(self._pauses_s if pauses_s is None else pauses_s):
+        for pause in 0, *PAUSES_S[:retries]:
             time.sleep(pause)
             try:
                 answer = httpx.request(
