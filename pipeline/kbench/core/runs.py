@@ -236,7 +236,7 @@ class Header:
     verdict: Verdict | None = None  # None if the command compares nothing
     commits: dict[str, Commit] = field(default_factory=dict)  # asked for, and candidates; by id
     ancestry: dict[str, Ancestry] = field(default_factory=dict)  # stored, but not printed
-    untrusted: bool = False  # a commit is a stranger's. Earlier releases did not record this.
+    untrusted: bool | None = None  # a commit is a stranger's; None in the runs of earlier releases
     measurement_ids: tuple[str, ...] = ()
     builds: int = 0
     notes: tuple[str, ...] = ()
