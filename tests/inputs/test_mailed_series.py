@@ -6,12 +6,11 @@ import b4
 import pytest
 
 from kbench.core.errors import UsageError
+from kbench.inputs.mail import parse_mail
 from kbench.inputs.mail_thread import newest_version
 from kbench.inputs.mailed_series import read_thread
-from kbench.inputs.posts import read_posts
-from kbench.jobs.series import apply_series
 from kbench.source.repository import Repository
-from tests.support.mails import HARMLESS, NOTES, REVIEWER, SLOW, UNBUILT, mail
+from tests.support.mails import HARMLESS, NOTES, REVIEWER, SLOW, UNBUILT, apply_series, mail
 from tests.support.toy import Toy
 
 ID = "1234567890" * 4
@@ -184,8 +183,10 @@ def test_refusals(read, mails, message):
 
 
 def test_unrelated_patches_are_all_taken_or_refused_whatever_their_tags():
-    def decode(post):
-        post.text, post.has_diff = f"+{post.title}", True
+    def decoded(text):
+        parsed = parse_mail(text.encode())
+        parsed.text, parsed.has_diff = f"+{parsed.title}", True
+        return parsed
 
     tags = ["PATCH", "PATCH v2", "PATCH v3", "RFC", "RFC v2", "PATCH RESEND", "net"]
     numbers = ["", "", " 1/1", " 1/2", " 2/2", " 2/3"]
@@ -196,10 +197,10 @@ def test_unrelated_patches_are_all_taken_or_refused_whatever_their_tags():
         ]
         mails = [mail(n, each, day=rng.randint(1, 3)) for n, each in enumerate(subjects)]
         try:
-            version = newest_version(read_posts([("", each.encode()) for each in mails]), decode)
+            series = newest_version([decoded(each) for each in mails])
         except UsageError:
             continue
-        assert sorted(each.subject for each in version.patches) == sorted(subjects)
+        assert sorted(each.subject for each in series.mails) == sorted(subjects)
         taken += 1
     assert taken
 
@@ -247,6 +248,19 @@ def test_authors_and_subjects_are_those_of_git_am(repo, toy, tmp_path):
     assert repo.git(*layout, patches[-1].commit).strip() == toy.git(*layout)
     assert repo.describe(patches[0].commit).author == patches[0].sender == "Prüfer <a@example.org>"
     assert patches[0].subject == "[PATCH 1/4] ipv4: größer"
+
+
+@pytest.mark.parametrize(
+    ("header", "subject"),
+    [
+        ("=?utf-8?q?=C3=B6?= add <a@example.org> to it", "ö add <a@example.org> to it"),
+        ("ü =?utf-8?q?=C3=B6?=", "ü ö"),
+        ("=?utf-8?q?two=0Alines?=", "two lines"),
+        ("=?utf-7?q?+2AA-?=", "=?utf-7?q?+2AA-?="),  # half of a surrogate pair
+    ],
+)
+def test_encoded_words_in_a_subject(header, subject):
+    assert parse_mail(mail("a", header).encode()).subject == subject
 
 
 def test_neither_b4_nor_git_am_uses_the_network_or_the_users_settings(repo, tmp_path, monkeypatch):

@@ -4,9 +4,8 @@ import pytest
 
 from kbench.core.errors import UsageError
 from kbench.inputs.mailed_series import read_thread
-from kbench.jobs.series import apply_series
 from kbench.source.repository import Repository
-from tests.support.mails import HARMLESS, NOTES, REVIEWER, SLOW, mail
+from tests.support.mails import HARMLESS, NOTES, REVIEWER, SLOW, apply_series, mail
 from tests.support.toy import Toy
 
 
@@ -99,7 +98,7 @@ def test_a_series_file_has_comments_and_options(repo, tmp_path):
     assert subjects == [each.subject for each in patches] == ["slow", "other", "n.patch", "n.patch"]
     expected = apply_series(repo, write(tmp_path / "plain", QUEUES["no subjects"]), "v1.0")
     assert repo.changed_paths(patches[-1].commit, expected[-1].commit) == []
-    assert read_thread(repo, folder).notes == ("Commented out in series: old.patch",)
+    assert read_thread(repo, folder).notes == ["Commented out in series: old.patch"]
     assert apply_series(repo, folder / "series", "v1.0") == patches
 
 

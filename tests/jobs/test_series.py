@@ -7,9 +7,9 @@ from kbench.cli.main import invoke
 from kbench.core.errors import UsageError
 from kbench.jobs.demo.commit_writer import CommitWriter
 from kbench.jobs.demo.history import add_comment, slow_lookup
-from kbench.jobs.series import apply_series
 from kbench.source.repository import Repository
 from kbench.store.results import Store
+from tests.support.mails import apply_series
 from tests.support.pushing import commit, git, new_repository
 
 SUBJECTS = ["ipv4: halve 1/2 of the naïve " + "and very " * 8 + "long path", "add b", "drop a"]

@@ -2,6 +2,8 @@
 
 import difflib
 
+from kbench.inputs.applying import commit_series
+from kbench.inputs.mailed_series import read_thread
 from tests.support.toy import FILES, cost
 
 AUTHOR = "Author <author@example.org>"
@@ -34,3 +36,7 @@ def mail(id, subject, patch="", *, sender=AUTHOR, to=None, day=1, tail=""):
         + f"In-Reply-To: <{to}@example.org>\n" * bool(to)
         + f"\nText.\n---\n{patch}\n{tail}-- \n2.39.5\n\n"
     )
+
+
+def apply_series(repo, mbox, base):
+    return commit_series(repo, read_thread(repo, mbox), repo.resolve(base), base)

@@ -1,4 +1,4 @@
-"""What GitHub Actions tells a step of the event that started it."""
+"""Reads what GitHub Actions says about the event that started this workflow."""
 
 import os
 import re
@@ -14,7 +14,7 @@ class _Owner(Struct):
     login: str
 
 
-class _Repository(Struct):
+class _HeadRepository(Struct):
     owner: _Owner
 
 
@@ -24,7 +24,7 @@ class WorkflowRun(Struct):
     event: str
     head_sha: str
     head_branch: str
-    head_repository: _Repository
+    head_repository: _HeadRepository
 
 
 class _Event(Struct):
@@ -42,9 +42,9 @@ def workflow_run() -> WorkflowRun:
 
 
 def origin(repository: str) -> tuple[str | None, str | None]:
-    """In a workflow of that repository: the commit that it runs from, and who started it."""
+    """Return the commit and the user of this workflow run, if it belongs to that repository."""
     if os.environ.get("GITHUB_REPOSITORY", "").lower() != repository.lower():
         return None, None
     commit = re.fullmatch(r"[0-9a-f]{40,64}", os.environ.get("GITHUB_SHA", ""))
-    person = re.fullmatch(r"[\w-]{1,39}", os.environ.get("GITHUB_ACTOR", ""), re.ASCII)  # no bot
+    person = re.fullmatch(r"[\w-]{1,39}", os.environ.get("GITHUB_ACTOR", ""), re.ASCII)  # not a bot
     return commit[0] if commit else None, person[0] if person else None

@@ -1,192 +1,184 @@
-"""Which mails of a thread are the series to test.
+"""Picks the series to test from the mails of a thread.
 
-b4 puts the versions together. It is given text alone and its configuration is never loaded, so it
-needs no network, key or file. A patch that it does not take must be a reply, a copy or part of an
-older version, or else the thread is refused.
+b4 puts the versions together. It gets only text and its configuration is never loaded, so it needs
+no network, key or file. A patch that it does not take must be a reply, a copy or part of an older
+version; otherwise the thread is refused.
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
 from email.message import EmailMessage
 
 import b4
 
 from kbench.inputs.left_out import changed_lines, refuse_left_out
+from kbench.inputs.mail import Mail, PatchSeries, may_be_reply
 from kbench.inputs.mailboxes import BadSeries
-from kbench.inputs.posts import Post, may_be_reply, replies
 
-_MOST_VERSIONS = 100  # b4 recurses through them
-
-
-@dataclass
-class Version:
-    patches: list[Post]
-    base_commit: str = ""
-    prerequisites: tuple[str, ...] = ()  # patch ids
-    notes: list[str] = field(default_factory=list)
+_MAX_VERSIONS = 100  # b4 recurses through them
 
 
-def newest_version(thread: Sequence[Post], decode: Callable[[Post], None]) -> Version:
-    """`decode` fills in `text` and `has_diff`."""
-    answers = replies(thread)
-    posts = [post for post in thread if post not in answers]
-    for post in posts:
-        decode(post)
-    for post in posts:
-        _inherit_version(post)
-    others = [post for post in posts if _is_suggestion(post)]
-    posts = [post for post in posts if post not in others]
-    patches = [post for post in posts if post.has_diff and not post.is_cover]
+def newest_version(mails: Sequence[Mail]) -> PatchSeries:
+    """The mails must be decoded, and plain replies must have been removed."""
+    for mail in mails:
+        _inherit_version(mail)
+    suggestions = [mail for mail in mails if _is_suggestion(mail)]
+    mails = [mail for mail in mails if mail not in suggestions]
+    patches = [mail for mail in mails if mail.has_diff and not mail.is_cover]
     if not patches:
         raise BadSeries("no patch in it; give a thread's mbox or the output of git format-patch")
-    for post in patches if len(patches) > 1 else ():
-        if may_be_reply(post) or _follows_anothers_patch(post):
+    for mail in patches if len(patches) > 1 else ():
+        if may_be_reply(mail) or _follows_anothers_patch(mail):
             raise BadSeries(
-                f"{post} holds a diff, and may be a patch of the series or a reply; "
+                f"{mail} holds a diff, and may be a patch of the series or a reply; "
                 "remove it, or number the patches"
             )
 
-    latest, superseded = _last_posting([post for post in posts if post.has_diff or post.numbered])
-    version = _assemble(latest)
-    refuse_left_out(posts, version.patches)
-    version.notes += [
-        f"Passed over as a reviewer's diff: {p.subject}" for p in others if p.has_diff
-    ]
-    version.notes += [f"Passed over for a later posting: {post.subject}" for post in superseded]
-    return version
+    latest, superseded = _last_posting([mail for mail in mails if mail.has_diff or mail.numbered])
+    series = _assemble(latest)
+    refuse_left_out(mails, series.mails)
+    diffs = [mail for mail in suggestions if mail.has_diff]
+    series.notes += [f"Passed over as a reviewer's diff: {mail.subject}" for mail in diffs]
+    series.notes += [f"Passed over for a later posting: {mail.subject}" for mail in superseded]
+    return series
 
 
-def _inherit_version(post: Post) -> None:
-    """Some authors write v2 in the cover letter alone."""
-    tags = post.tags
-    for earlier in (each.tags for each in post.ancestors() if post.numbered):
+def _inherit_version(mail: Mail) -> None:
+    """Copy the version from the cover letter, since some authors write v2 only there."""
+    tags = mail.tags
+    for earlier in (each.tags for each in mail.ancestors() if mail.numbered):
         before = earlier.counter < tags.counter and earlier.expected == tags.expected
         if before and tags.revision_inferred and not earlier.revision_inferred:
             tags.revision = earlier.revision
             return
 
 
-def _is_suggestion(post: Post) -> bool:
-    """A patch with which someone else answers the series, as neither a part nor a new version."""
-    series = [each for each in post.ancestors() if each.has_diff or each.numbered]
-    if not series or post.same_sender(series[-1]):
+def _is_suggestion(mail: Mail) -> bool:
+    """True of someone else's answer to a series, unless it is a part or a new version of it."""
+    series = [each for each in mail.ancestors() if each.has_diff or each.numbered]
+    if not series or mail.same_sender(series[-1]):
         return False
-    part = post.numbered and any(post.tags.expected == each.tags.expected for each in series)
-    newer = post.tags.revision > series[-1].tags.revision
-    return not (part or newer or _follows_anothers_patch(post))
+    part = mail.numbered and any(mail.tags.expected == each.tags.expected for each in series)
+    newer = mail.tags.revision > series[-1].tags.revision
+    return not (part or newer or _follows_anothers_patch(mail))
 
 
-def _follows_anothers_patch(post: Post) -> bool:
+def _follows_anothers_patch(mail: Mail) -> bool:
     """Without numbers, a second author's part of a series looks the same as a reviewer's patch."""
-    parent = post.parent
-    if not parent or not parent.has_diff or post.same_sender(parent):
+    parent = mail.parent
+    if not parent or not parent.has_diff or mail.same_sender(parent):
         return False
-    return not (post.numbered or parent.numbered) and post.tags.revision == parent.tags.revision
+    return not (mail.numbered or parent.numbered) and mail.tags.revision == parent.tags.revision
 
 
-def _last_posting(posts: list[Post]) -> tuple[list[Post], list[Post]]:
-    """An RFC and its patches each count versions from 1. Gives the later, and what it replaces."""
-    firsts = [post for post in posts if post.tags.counter == 1]
-    titles = [{post.title for post in firsts if post.tags.rfc == rfc} for rfc in (0, 1)]
-    if not all(titles) or not (titles[0] & titles[1] or any(post.numbered for post in firsts)):
-        return posts, []
-    rfc = max(firsts, key=lambda post: (post.date or 0, not post.tags.rfc)).tags.rfc
-    return [p for p in posts if p.tags.rfc == rfc], [p for p in firsts if p.tags.rfc != rfc]
+def _last_posting(mails: list[Mail]) -> tuple[list[Mail], list[Mail]]:
+    """Choose between an RFC and a posting without that tag, which both count versions from 1.
+
+    Return the mails of the later one, and the first patches of the other.
+    """
+    firsts = [mail for mail in mails if mail.tags.counter == 1]
+    titles = [{mail.title for mail in firsts if mail.tags.rfc == rfc} for rfc in (0, 1)]
+    if not all(titles) or not (titles[0] & titles[1] or any(mail.numbered for mail in firsts)):
+        return mails, []
+    rfc = max(firsts, key=lambda mail: (mail.date or 0, not mail.tags.rfc)).tags.rfc
+    superseded = [mail for mail in firsts if mail.tags.rfc != rfc]
+    return [mail for mail in mails if mail.tags.rfc == rfc], superseded
 
 
-def _assemble(posts: list[Post]) -> Version:
-    given: dict[str, Post] = {}
+def _assemble(mails: list[Mail]) -> PatchSeries:
+    """Have b4 build the newest version, with any patches that it reuses from older ones."""
+    given: dict[str, Mail] = {}
     faults: dict[int, BadSeries] = {}
-    numbers = sorted({post.tags.revision for post in posts}, reverse=True)
-    if len(numbers) > _MOST_VERSIONS:
+    numbers = sorted({mail.tags.revision for mail in mails}, reverse=True)
+    if len(numbers) > _MAX_VERSIONS:
         raise BadSeries(f"{len(numbers):,} versions in it; give one thread")
     for number in numbers:
         try:
-            own = _in_order([post for post in posts if post.tags.revision == number])
-            given |= {_name(post): post for post in own}
+            own = _in_order([mail for mail in mails if mail.tags.revision == number])
+            given |= {_id_for_b4(mail): mail for mail in own}
         except BadSeries as error:
             faults[number] = error
 
-    lacks: list[str] = []
+    missing: list[str] = []
     for number in numbers:
-        if number in faults:  # to fall back would be to guess
+        if number in faults:  # testing an older version instead would be a guess
             raise faults[number]
         box = _mailbox(given.values())
         series = box.get_series(number, codereview_trailers=False)
         found = [given[m.msgid] if m else None for m in series.patches[1:]] if series else [None]
         if not series or None in found:
-            total = max(post.tags.expected for post in posts if post.tags.revision == number)
-            which = f" of v{number}" * (numbers != [1])
-            lacks.append(f"patch {found.index(None) + 1}/{total}{which} is missing")
+            total = max(mail.tags.expected for mail in mails if mail.tags.revision == number)
+            which = "" if numbers == [1] else f" of v{number}"
+            missing.append(f"patch {found.index(None) + 1}/{total}{which} is missing")
             if series:  # only a cover letter without any of its patches may be passed over
-                raise BadSeries(lacks[-1])
+                raise BadSeries(missing[-1])
             continue
         patches = list(filter(None, found))
-        notes = [f"Of the versions in the thread, v{number} is tested."] * (len(numbers) > 1)
-        notes += [f"A later version is incomplete: {each}." for each in lacks]
-        oldest = min(post.tags.revision for post in patches)
+        notes = [f"Of the versions in the thread, v{number} is tested."] if numbers[1:] else []
+        notes += [f"A later version is incomplete: {each}." for each in missing]
+        oldest = min(mail.tags.revision for mail in patches)
         if oldest != number:
             notes.append(f"The patches that v{number} does not replace are of earlier versions.")
         sources = [each for n in numbers if oldest <= n <= number and (each := box.series.get(n))]
         head = next((each for each in sources if each.base_commit), series)
-        return Version(patches, head.base_commit or "", tuple(head.prereq_patch_ids or ()), notes)
-    raise BadSeries(lacks[0])
+        prerequisites = tuple(head.prereq_patch_ids or ())
+        return PatchSeries(patches, head.base_commit or "", prerequisites, notes)
+    raise BadSeries(missing[0])
 
 
-def _in_order(posts: list[Post]) -> list[Post]:
-    """One version's cover letter and patches, each once. Those without n/m get their numbers."""
-    slots: dict[object, Post] = {}
-    for post in sorted(posts, key=lambda post: (post.date or 0) * post.tags.resend):
-        slot = post.tags.counter if post.numbered else post.title or post
+def _in_order(mails: list[Mail]) -> list[Mail]:
+    """Drop the copies among one version's mails, and number the patches that have no n/m."""
+    slots: dict[object, Mail] = {}
+    for mail in sorted(mails, key=lambda mail: (mail.date or 0) * mail.tags.resend):
+        slot = mail.tags.counter if mail.numbered else mail.title or mail
         other = slots.get(slot)
-        if other and slot and not post.tags.resend and changed_lines(post) != changed_lines(other):
+        if other and slot and not mail.tags.resend and changed_lines(mail) != changed_lines(other):
             raise BadSeries(
-                f"patch {post.tags.counter}/{post.tags.expected} is there twice, and no version "
-                f"tells {other} from {post}"
+                f"patch {mail.tags.counter}/{mail.tags.expected} is there twice, and no version "
+                f"tells {other} from {mail}"
             )
-        copy = other and post.message_id and post.message_id == other.message_id
-        # A patch may come again after its revert, and that is no second copy.
-        if other and len(slots) > 1 and not (post.numbered or post.tags.resend or copy):
-            raise BadSeries(f"{post} is there twice; remove one, or number the patches")
-        slots[slot] = post
-    patches = [post for slot, post in slots.items() if slot != 0]
-    if not any(post.numbered for post in patches):
+        copy = other and mail.message_id and mail.message_id == other.message_id
+        # A patch may be applied again after its revert, so an equal one need not be a copy.
+        if other and len(slots) > 1 and not (mail.numbered or mail.tags.resend or copy):
+            raise BadSeries(f"{mail} is there twice; remove one, or number the patches")
+        slots[slot] = mail
+    patches = [mail for slot, mail in slots.items() if slot != 0]
+    if not any(mail.numbered for mail in patches):
         total = max(len(patches), slots[0].tags.expected if 0 in slots else 0)
-        for number, post in enumerate(patches, 1):
-            post.tags.counter, post.tags.expected = number, total
-    total = max((post.tags.expected for post in patches), default=1)
-    for post in patches:
-        if post.tags.expected != total or post.tags.counter > total:
-            raise BadSeries(f"{post} is not one of the series of {total}")
-        if not post.has_diff:
-            raise BadSeries(f"patch {post.tags.counter}/{total} holds no diff")
+        for number, mail in enumerate(patches, 1):
+            mail.tags.counter, mail.tags.expected = number, total
+    total = max((mail.tags.expected for mail in patches), default=1)
+    for mail in patches:
+        if mail.tags.expected != total or mail.tags.counter > total:
+            raise BadSeries(f"{mail} is not one of the series of {total}")
+        if not mail.has_diff:
+            raise BadSeries(f"patch {mail.tags.counter}/{total} holds no diff")
     cover = [slots[0]] if 0 in slots and (not patches or slots[0].tags.expected == total) else []
     return cover + patches
 
 
-def _name(post: Post) -> str:
-    return f"{id(post)}@kbench"
+def _id_for_b4(mail: Mail) -> str:
+    return f"{id(mail)}@kbench"
 
 
-def _mailbox(posts: Iterable[Post]) -> b4.LoreMailbox:
-    """Good for one `get_series`: a second would count a cover letter twice."""
+def _mailbox(mails: Iterable[Mail]) -> b4.LoreMailbox:
+    """Call `get_series` on it only once: a second call would count a cover letter twice."""
     box = b4.LoreMailbox()
-    for post in posts:
-        box.add_message(_for_b4(post))
+    for mail in mails:
+        box.add_message(_for_b4(mail))
     for message in box.msgid_map.values():
         message._git_patch_id = ""  # or b4 starts git, with the user's configuration
     return box
 
 
-def _for_b4(post: Post) -> EmailMessage:
-    """With headers of our own, as b4 needs an id and a sound date in each."""
-    message, tags = EmailMessage(), post.tags
+def _for_b4(mail: Mail) -> EmailMessage:
+    """Make a stand-in with clean headers, since b4 needs an id and a valid date in each mail."""
+    message, tags = EmailMessage(), mail.tags
     message["Subject"] = f"[PATCH v{tags.revision} {tags.counter}/{tags.expected}]"
-    message["Message-ID"] = f"<{_name(post)}>"
-    answered = (each for each in post.ancestors() if each.has_diff)
+    message["Message-ID"] = f"<{_id_for_b4(mail)}>"
+    answered = (each for each in mail.ancestors() if each.has_diff)
     if (parent := next(answered, None)) and parent.tags.revision < tags.revision:
-        message["In-Reply-To"] = f"<{_name(parent)}>"
-    lines = re.findall(r"^(?:base-commit|prerequisite-patch-id): [0-9a-f]{7,64}\b", post.text, re.M)
-    message.set_content("\n".join(["---", "+++" * post.has_diff, *lines]))
+        message["In-Reply-To"] = f"<{_id_for_b4(parent)}>"
+    lines = re.findall(r"^(?:base-commit|prerequisite-patch-id): [0-9a-f]{7,64}\b", mail.text, re.M)
+    message.set_content("\n".join(["---", "+++" if mail.has_diff else "", *lines]))
     return message

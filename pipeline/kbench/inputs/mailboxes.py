@@ -1,4 +1,4 @@
-"""The mails in a file."""
+"""Reads a file of mails, and has git split it."""
 
 import codecs
 import re
@@ -6,11 +6,10 @@ import tempfile
 from pathlib import Path
 
 from kbench.core.errors import UsageError
-from kbench.routes.limits import Refusal
-from kbench.routes.unpacking import unpacked
 from kbench.source.repository import Repository
+from kbench.system.input_files import Refusal, naming_file, unpacked
 
-MOST_MIB = 256
+MAX_MIB = 256
 _ENVELOPE = re.compile(rb"\AFrom .*\n")
 
 
@@ -19,32 +18,29 @@ class BadSeries(UsageError):
 
 
 def read_file(file: Path) -> bytes:
-    try:
-        with unpacked(file) as (stream, _):
-            data = stream.read((MOST_MIB << 20) + 1)
-    except Refusal as error:
-        raise BadSeries(f"{file}: {error}") from error
-    if len(data) > MOST_MIB << 20:
-        raise BadSeries(f"{file}: more than {MOST_MIB} MiB; give one thread")
-    if b"\0" in data:
-        raise BadSeries(f"{file}: git takes no mail that holds NUL bytes, as one in UTF-16 does")
-    data = data.removeprefix(codecs.BOM_UTF8).lstrip()
-    last = data.rpartition(b"\n")[2]
-    # Git checks any other line against the tree, so only an added one could be cut off unseen.
-    if last.startswith(b"+"):
-        raise BadSeries(f"{file}: its last line has no newline, and may be cut off")
-    return data + b"\n" * bool(last)
+    with naming_file(file, BadSeries), unpacked(file) as (stream, _):
+        data = stream.read((MAX_MIB << 20) + 1)
+        if len(data) > MAX_MIB << 20:
+            raise Refusal(f"more than {MAX_MIB} MiB; give one thread")
+        if b"\0" in data:
+            raise Refusal("git takes no mail that holds NUL bytes, as one in UTF-16 does")
+        data = data.removeprefix(codecs.BOM_UTF8).lstrip()
+        last = data.rpartition(b"\n")[2]
+        # Git checks any other line against the tree, so only an added one could be cut off unseen.
+        if last.startswith(b"+"):
+            raise Refusal("its last line has no newline, and may be cut off")
+    return data + b"\n" if last else data
 
 
 def split(repo: Repository, data: bytes, *options: str) -> list[bytes]:
-    """The mails, each without the "From " line that parts it from the last."""
     with tempfile.TemporaryDirectory(prefix="kbench-mail-") as folder:
         if data:
             repo.git("mailsplit", "-b", "-d8", *options, f"-o{folder}", data=data)
-        return [bare(file.read_bytes()) for file in sorted(Path(folder).iterdir())]
+        return [without_envelope(file.read_bytes()) for file in sorted(Path(folder).iterdir())]
 
 
-def bare(mail: bytes) -> bytes:
-    """Patchwork labels a header in plain UTF-8 as of an unknown charset, which git refuses."""
+def without_envelope(mail: bytes) -> bytes:
+    """Remove the "From " line that starts a mail in an mbox."""
     head, blank, body = _ENVELOPE.sub(b"", mail).partition(b"\n\n")
+    # Patchwork labels a header in plain UTF-8 with a charset that git refuses.
     return head.replace(b"=?unknown-8bit?", b"=?UTF-8?") + blank + body

@@ -1,4 +1,4 @@
-"""Which files of a folder are its mails or patches. No other file in it may hold a patch."""
+"""Lists the mails or patches in a folder, and refuses it if any other file holds a patch."""
 
 import os
 import re
@@ -22,15 +22,15 @@ _APPLY_OPTION = re.compile(r"-p\d{1,2}|-R")
 
 
 @dataclass(frozen=True)
-class Folder:
+class PatchFolder:
     path: Path
     kind: Literal["quilt", "maildir", "mails", "patches"]
     files: list[tuple[Path, tuple[str, ...]]]  # in order, each with its options for `git apply`
     notes: list[str] = field(default_factory=list)
 
 
-def open_folder(path: Path) -> Folder | None:
-    """The folder at `path`, or that of the quilt `series` file there. None for any other file."""
+def open_folder(path: Path) -> PatchFolder | None:
+    """`path` may be a folder or its quilt `series` file. Return None for any other file."""
     if not path.is_dir():
         return _quilt(path) if path.name == "series" and not _holds_patch(path) else None
     if (path / "series").is_file():
@@ -38,7 +38,7 @@ def open_folder(path: Path) -> Folder | None:
     if any((path / name).is_dir() for name in _MAILDIR):
         files = sorted(file for name in _MAILDIR for file in path.glob(f"{name}/[!.]*"))
         _refuse_others(path, {*files, *path.glob("tmp/*")}, "a Maildir's mails are in cur and new")
-        return Folder(path, "maildir", [(file, ()) for file in files])
+        return PatchFolder(path, "maildir", [(file, ()) for file in files])
     files = sorted(file for file in path.glob("[!.]*") if _suffix(file) in _PATCHES + _MAILS)
     _refuse_others(
         path,
@@ -47,10 +47,10 @@ def open_folder(path: Path) -> Folder | None:
         "series lists the patches in order",
     )
     saved = any(_suffix(file) in _MAILS for file in files)
-    return Folder(path, "mails" if saved else "patches", [(file, ()) for file in files])
+    return PatchFolder(path, "mails" if saved else "patches", [(file, ()) for file in files])
 
 
-def _quilt(series: Path) -> Folder:
+def _quilt(series: Path) -> PatchFolder:
     folder, data = series.parent, _head(series)
     if len(data) == _HEAD_BYTES:
         raise BadSeries(f"{series}: too large for a list of patches")
@@ -74,11 +74,11 @@ def _quilt(series: Path) -> Folder:
     advice = "series does not list it; add its name there, after a # to leave it out"
     _refuse_others(folder, {*listed, *left_out}, advice)
     notes = [f"Commented out in series: {file.relative_to(folder)}" for file in left_out]
-    return Folder(folder, "quilt", files, notes)
+    return PatchFolder(folder, "quilt", files, notes)
 
 
 def _refuse_others(folder: Path, known: set[Path], why: str) -> None:
-    """An editor's backup of a known file is an older version of it."""
+    """Refuse a patch outside `known`, unless it is an editor's backup of a known file."""
     same = {os.path.realpath(file) for file in known}
     for file in _walk(folder):
         if {os.path.realpath(name) for name in (file, _BACKUP.sub("", str(file)))} & same:
@@ -88,7 +88,7 @@ def _refuse_others(folder: Path, known: set[Path], why: str) -> None:
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    """The files in and below a folder, apart from hidden ones such as those of git and quilt."""
+    """Yield all files below a folder, except hidden ones such as those of git and quilt."""
     waiting, seen = [folder], {folder.resolve()}
     while waiting:
         for each in sorted(waiting.pop().iterdir()):

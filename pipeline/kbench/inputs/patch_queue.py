@@ -1,53 +1,52 @@
-"""A queue of patches, such as a distribution keeps. All of it is tested, in its own order.
+"""Reads a queue of patches, such as a distribution keeps. All of it is tested, in its own order.
 
 Its patches come from many series, so the versions and numbers in their subjects mean nothing.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from kbench.inputs.mail_thread import Version
+from kbench.inputs.mail import Mail, PatchSeries, replies
 from kbench.inputs.mailboxes import BadSeries
-from kbench.inputs.patch_folder import Folder
-from kbench.inputs.posts import Post, replies
+from kbench.inputs.patch_folder import PatchFolder
 
 _VERSIONED_NAME = re.compile(r"v\d+-")
 _NUMBERED_NAME = re.compile(r"\d{4}(?=-)")
 
 
-def is_queue(folder: Folder, posts: Sequence[Post]) -> bool:
+def is_queue(folder: PatchFolder, mails: Sequence[Mail]) -> bool:
     """A folder of patches is a queue unless it looks like the mails of one series."""
     if folder.kind != "patches":
         return folder.kind == "quilt"
-    thread = any(post.is_cover for post in posts) or any(post.parent for post in replies(posts))
-    titles = {(post.title, post.tags.revision) for post in posts if post.title}
+    thread = any(mail.is_cover for mail in mails) or any(mail.parent for mail in replies(mails))
+    titles = {(mail.title, mail.tags.revision) for mail in mails if mail.title}
     reposted = len(titles) > len(dict(titles))
-    one_total = all(post.numbered for post in posts) and len({p.tags.expected for p in posts}) == 1
+    totals = {mail.tags.expected for mail in mails}
+    one_total = all(mail.numbered for mail in mails) and len(totals) == 1
     # git format-patch starts a file's name with the version, and with the number in the subject.
-    versions = any(_VERSIONED_NAME.match(post.file) for post in posts)
+    versions = any(_VERSIONED_NAME.match(mail.file) for mail in mails)
     formatted = all(
-        (number := _NUMBERED_NAME.match(post.file)) and int(number[0]) == post.tags.counter
-        for post in posts
+        (number := _NUMBERED_NAME.match(mail.file)) and int(number[0]) == mail.tags.counter
+        for mail in mails
     )
     return not (thread or reposted or one_total or versions or formatted)
 
 
-def whole_queue(posts: Sequence[Post], decode: Callable[[Post], None]) -> Version:
-    """`decode` fills in `text` and `has_diff`."""
+def whole_queue(mails: Sequence[Mail]) -> PatchSeries:
+    """The mails must be decoded."""
     patches = []
-    for post in posts:
-        decode(post)
-        if post.has_diff:
-            patches.append(post)
-        elif not (post.is_cover or post.file.endswith((".cover", "cover-letter.patch"))):
-            raise BadSeries(f"{post.file} holds no unified diff")
+    for mail in mails:
+        if mail.has_diff:
+            patches.append(mail)
+        elif not (mail.is_cover or mail.file.endswith((".cover", "cover-letter.patch"))):
+            raise BadSeries(f"{mail.file} holds no unified diff")
     if not patches:
         raise BadSeries("no patch in it")
-    for number, post in enumerate(patches, 1):
-        post.tags.counter, post.tags.expected = number, len(patches)
-    # The base of a later patch is that of the series from which it was taken.
+    for number, mail in enumerate(patches, 1):
+        mail.tags.counter, mail.tags.expected = number, len(patches)
+    # Only the first patch counts: a later one names the base of the series that it came from.
     base, prerequisites = (
-        re.findall(rf"^{name}: ([0-9a-f]{{7,64}})\b", posts[0].text, re.M)
+        re.findall(rf"^{name}: ([0-9a-f]{{7,64}})\b", mails[0].text, re.M)
         for name in ("base-commit", "prerequisite-patch-id")
     )
-    return Version(patches, base[0] if base else "", tuple(prerequisites))
+    return PatchSeries(patches, base[0] if base else "", tuple(prerequisites))

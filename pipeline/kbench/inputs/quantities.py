@@ -1,4 +1,4 @@
-"""Numbers with a given decimal mark, and the names of units of time."""
+"""Parses numbers with a given decimal mark, and the names of units of time."""
 
 import re
 import unicodedata
@@ -17,7 +17,7 @@ _PLAIN = {mark: re.compile(rf"(\d+([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?") for 
 
 
 def time_unit(text: str) -> str | None:
-    """The symbol of a unit such as `usec`, `(µs)`, `ns/op` or `nanoseconds (ns)`."""
+    """Return the symbol of a unit such as `usec`, `(µs)`, `ns/op` or `nanoseconds (ns)`."""
     symbols = set()
     for spelling in re.split(r"[(\[]", unicodedata.normalize("NFKC", text[:100]).lower()):
         if words := " ".join(re.findall(r"[^\W_]+|%|^\s*/", spelling)):
@@ -27,18 +27,18 @@ def time_unit(text: str) -> str | None:
 
 
 def to_ns(value: float, unit: str) -> float:
-    """Rounded, so that 1.001 us is exactly 1001 ns."""
+    """The result is rounded, so that 1.001 us is exactly 1001 ns."""
     return value if unit == "ns" else float(f"{value * _NS[unit]:.15g}")
 
 
 def split(cell: str) -> tuple[str, str | None]:
-    """A cell's number, and the unit of time after it if there is one."""
+    """Split a cell into its number and the unit of time after it, if there is one."""
     found = re.fullmatch(r"(.*[\d.,])(\D+)", cell) if len(cell) < 100 else None
     return (found[1], unit) if found and (unit := time_unit(found[2])) else (cell, None)
 
 
 def number(text: str, mark: str) -> float | None:
-    """The value of `text` with this decimal mark, or None if it is then no number."""
+    """Read `text` with this decimal mark. Return None if it is not a number with that mark."""
     digits = text.lower().strip().lstrip("'+")
     if _GROUPED[mark].fullmatch(digits):
         digits = re.sub(rf"[^\d{mark}]", "", digits)

@@ -1,31 +1,31 @@
-"""The rule, over a series that was measured elsewhere."""
+"""`kbench detect`: applies the rule to a CSV of figures that were measured elsewhere."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Literal
 
 from msgspec import Struct
 
 from kbench import catalog
 from kbench.catalog.judged import as_judged, time_metric
 from kbench.compare.rule import judge_metric
-from kbench.core.errors import UsageError
 from kbench.core.figures import Figure
 from kbench.core.metrics import Metric
 from kbench.core.rule import Rule
-from kbench.inputs.figure_rows import BadInput, column, read_table
-from kbench.inputs.figure_series import Series, in_history, split
-from kbench.inputs.figures import Point, read_points
+from kbench.core.runs import Verdict
+from kbench.inputs.figure_rows import column, read_sheet
+from kbench.inputs.figure_series import FigureSeries, group_series, in_history
+from kbench.inputs.figures import FigureRow, read_figures
+from kbench.system.input_files import Refusal, naming_file
 from kbench.system.progress import printable
 
 
-class Change(Struct, frozen=True, kw_only=True):
+class ChangedStep(Struct, frozen=True, kw_only=True):
     series: str
     scenario: str
     base: str
     head: str
-    verdict: Literal["regression", "improvement"]
+    verdict: Verdict  # a regression or an improvement
     delta_ns: float
     base_ns: float
     head_ns: float
@@ -34,7 +34,7 @@ class Change(Struct, frozen=True, kw_only=True):
 
 
 class Detection(Struct, frozen=True, kw_only=True):
-    changes: tuple[Change, ...]
+    changes: tuple[ChangedStep, ...]
     comparisons: int
 
     @property
@@ -53,52 +53,50 @@ def detect(
 ) -> Detection:
     """Compare each row with the one before it in its series."""
     time = time_metric(rule)
-    floors = {name: as_judged(time, each.probe) for name, each in catalog.scenarios().items()}
-
-    def change(series: Series, base: Point, head: Point) -> Change | None:
-        return _change(series, base, head, rule, floors.get(series.scenario, time))
-
-    try:
-        table = in_history(read_table(path, [column(name) for name in ignored]))
-        points = read_points(table, unit, decimal_mark)
-        found = split(table, points, [column(name) for name in series_by])
-        for series in found:
-            _refuse_two_figures(series, change)
-    except BadInput as error:
-        raise UsageError(f"{path}: {error}") from error
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from error
-    pairs = [(series, *pair) for series in found for pair in pairwise(series.points)]
-    if not pairs:
-        raise UsageError(f"{path}: nothing to compare: no series and scenario has two medians")
-    changes = (change(*pair) for pair in pairs)
-    return Detection(changes=tuple(filter(None, changes)), comparisons=len(pairs))
+    # The scenarios of some built-in suites have a floor of their own.
+    metrics = {name: as_judged(time, each.probe) for name, each in catalog.scenarios().items()}
+    changes, comparisons = [], 0
+    with naming_file(path):
+        sheet = in_history(read_sheet(path, [column(name) for name in ignored]))
+        figures = read_figures(sheet, unit, decimal_mark)
+        for series in group_series(sheet, figures, [column(name) for name in series_by]):
+            metric = metrics.get(series.scenario, time)
+            _refuse_two_figures(series, rule, metric)
+            for base, head in pairwise(series.figures):
+                comparisons += 1
+                if change := _change(series, base, head, rule, metric):
+                    changes.append(change)
+        if not comparisons:
+            raise Refusal("nothing to compare: no series and scenario has two medians")
+    return Detection(changes=tuple(changes), comparisons=comparisons)
 
 
-def _refuse_two_figures(series: Series, change: Callable[[Series, Point, Point], object]) -> None:
+def _refuse_two_figures(series: FigureSeries, rule: Rule, metric: Metric) -> None:
     """A kernel may be listed twice in a series only if its figures agree."""
-    seen: dict[str, Point] = {}
-    for point in series.points:
-        first = seen.setdefault(point.kernel, point)
-        if first is not point and change(series, first, point):
-            raise BadInput(
-                f"lines {first.line} and {point.line} give {point.kernel[:40]!r} "
-                f"{first.median_ns:g} and {point.median_ns:g} ns in one series; keep one, give "
+    seen: dict[str, FigureRow] = {}
+    for row in series.figures:
+        first = seen.setdefault(row.kernel, row)
+        if first is not row and _change(series, first, row, rule, metric):
+            raise Refusal(
+                f"lines {first.line} and {row.line} give {row.kernel[:40]!r} "
+                f"{first.median_ns:g} and {row.median_ns:g} ns in one series; keep one, give "
                 "--series-by, or name the kernels apart (a spreadsheet saves 3.10 as 3.1)"
             )
 
 
-def _change(series: Series, base: Point, head: Point, rule: Rule, time: Metric) -> Change | None:
+def _change(
+    series: FigureSeries, base: FigureRow, head: FigureRow, rule: Rule, metric: Metric
+) -> ChangedStep | None:
     old, new = (Figure(each.median_ns, each.mad_ns, each.mad_ns) for each in (base, head))
-    result = judge_metric(rule, time, old, new)
+    result = judge_metric(rule, metric, old, new)
     if result.verdict == "unchanged":
         return None
-    return Change(
+    return ChangedStep(
         series=series.series,
         scenario=series.scenario,
         base=base.kernel,
         head=head.kernel,
-        verdict="regression" if result.verdict == "regression" else "improvement",
+        verdict=result.verdict,
         delta_ns=round(head.median_ns - base.median_ns, 6),
         base_ns=base.median_ns,
         head_ns=head.median_ns,
@@ -108,15 +106,10 @@ def _change(series: Series, base: Point, head: Point, rule: Rule, time: Metric) 
 
 
 def render(detection: Detection) -> str:
-    """The changes as plain text, and their count."""
     rows = [
         [
-            " ".join(
-                printable(
-                    " ".join([change.series, change.scenario, *change.labels.values()])
-                ).split()
-            ),
-            " ".join(printable(f"{change.base} -> {change.head}").split()),
+            _one_line(change.series, change.scenario, *change.labels.values()),
+            _one_line(change.base, "->", change.head),
             f"{change.base_ns:.1f} -> {change.head_ns:.1f} ns",
             f"{change.delta_ns:+.1f} ns",
             f"threshold {change.threshold_ns:.1f}",
@@ -132,3 +125,7 @@ def render(detection: Detection) -> str:
         f"{slower} slower, {len(rows) - slower} faster"
     )
     return "\n".join(lines) + "\n"
+
+
+def _one_line(*cells: str) -> str:
+    return " ".join(printable(" ".join(cells)).split())

@@ -1,12 +1,12 @@
-"""FRR's `show bgp`, as text. A long network or next hop pushes the rest to the next line."""
+"""Reads FRR's `show bgp`, as text. A long network or next hop pushes the rest to the next line."""
 
 import re
 from collections.abc import Iterator
 
-from kbench.routes.collected import INVALID, WITHDRAWN, Collected, Route, rank
-from kbench.routes.hops import Hop
-from kbench.routes.prefixes import NoRoute, is_prefix, parse
-from kbench.routes.printed import has_address, is_remark, pass_over, unknown
+from kbench.routes.builder import LeftOut, Route, TableBuilder, rank
+from kbench.routes.prefixes import BadRoute, is_prefix, parse
+from kbench.routes.printed import has_address, is_comment_or_prompt, skip_line, unknown_line
+from kbench.routes.table import Hop
 
 NAME = "FRR show bgp"
 ONLY_UNICAST = "print `show bgp ipv4 unicast` and `show bgp ipv6 unicast` alone"
@@ -25,13 +25,13 @@ def recognises(line: str) -> bool:
     return bool(_HEADING.match(line) or _OTHER_FAMILY.match(line) or _BEST.match(line))
 
 
-def read(lines: Iterator[str], found: Collected) -> None:
+def read(lines: Iterator[str], builder: TableBuilder) -> None:
     other_vrf = False
-    route = None  # until it has a path that can be used
-    path = None  # the status of the one whose next hop comes next
+    route = None  # a network is held here until it has a usable path
+    path = None  # the status letters of a path whose next hop has not been read yet
     for line in lines:
         if _OTHER_FAMILY.match(line):
-            raise NoRoute(f"these are no unicast routes; {ONLY_UNICAST}")
+            raise BadRoute(f"these are no unicast routes; {ONLY_UNICAST}")
         if _HEADING.match(line):
             if vrf := _VRF.match(line):
                 other_vrf = vrf[1] not in (None, "0")
@@ -39,43 +39,43 @@ def read(lines: Iterator[str], found: Collected) -> None:
         match = _STATUS.match(line)
         status, rest = (match[0].strip(), line[match.end() :]) if match else ("", line)
         words, column = rest.split(), len(line) - len(rest.lstrip())
-        if not words or (not status and is_remark(line)):
+        if not words or (not status and is_comment_or_prompt(line)):
             continue
         if text := _network(words, column):
             if path is not None:
-                raise NoRoute("the network before this one has no next hop")
+                raise BadRoute("the network before this one has no next hop")
             route, path, words = Route(parse(text), rank(other_table=other_vrf)), status, words[1:]
         elif status or (path is None and column >= _NETWORK_COLUMNS and has_address(words[0])):
-            path = status  # an invalid path has none
+            path = status  # an invalid path has no status letters
         elif path is None:
-            pass_over(line, NAME)
+            skip_line(line, NAME)
             continue
         if not words:
             continue
         # Other routers print similar columns, but FRR ends each path with its origin.
         if (words[1:] and words[-1] not in _ORIGINS) or any("/" in word for word in words[1:]):
-            raise unknown(line, NAME)
+            raise unknown_line(line, NAME)
         if reason := _why_unusable(path):
-            found.left_out[reason] += 1
+            builder.left_out[reason] += 1
         else:
             if route:
-                found.start(route)
+                builder.start(route)
                 route = None
-            found.add_hops([Hop(words[0])] if set(path) & set(">=m") else [])
+            builder.current.hops += [Hop(words[0])] if set(path) & set(">=m") else []
         path = None
     if path is not None:
-        raise NoRoute("cut off: the last network has no next hop")
+        raise BadRoute("cut off: the last network has no next hop")
 
 
-def _why_unusable(status: str) -> str | None:
+def _why_unusable(status: str) -> LeftOut | None:
     """A suppressed or stale path has its letter in place of the star that marks a valid one."""
     if "h" in status or "R" in status:
-        return WITHDRAWN
-    return INVALID if "d" in status or not set(status) & set("*>=sSr") else None
+        return LeftOut.WITHDRAWN
+    return LeftOut.INVALID if "d" in status or not set(status) & set("*>=sSr") else None
 
 
 def _network(words: list[str], column: int) -> str | None:
-    """Older releases leave out the length of a classful network."""
+    """Return the line's network, if any. Old releases omit the length of a classful one."""
     first, second = [*words, ""][:2]
     if "/" in first:
         return first

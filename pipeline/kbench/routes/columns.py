@@ -1,18 +1,21 @@
-"""CSV: finding the column of prefixes, and reading it."""
+"""Reads routes from CSV, by the names in its header or else by its first column of prefixes."""
 
 import csv
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from kbench.routes.collected import Collected, Route, rank
-from kbench.routes.hops import DROP, Hop
+from kbench.routes.builder import Route, TableBuilder, rank
+from kbench.routes.formats import NOT_A_TABLE
 from kbench.routes.iproute import DROPS
-from kbench.routes.limits import Refusal
-from kbench.routes.prefixes import UPDATES, NoRoute, is_length, is_prefix, parse, quoted
-from kbench.system.delimited import DELIMITERS, HASH_COMMENT, column_name, rows, splits
+from kbench.routes.prefixes import BadRoute, is_prefix, may_be_length, parse, quoted, whole_number
+from kbench.routes.printed import COMMENT
+from kbench.routes.table import DROP, Hop
+from kbench.system.delimited import DELIMITERS, rows, splits
+from kbench.system.input_files import Refusal
 
-# Lower case, letters and digits only. Where a header has several, the earliest here wins.
+# These match what `_names` returns. If a header has several columns of prefixes, the one in the
+# earliest group of the pattern is read.
 _PREFIX_NAMES = re.compile(
     "(ip|ipv4|ipv6|bgp|route)?(?:(prefix(?:es)?)|(cidr|nlri)|(network|subnet)"
     "|(destination|dest|dst)|(route))"
@@ -30,28 +33,35 @@ _OTHER_NAMES = {
 }
 _READ = f"the columns that are read are prefix, {', '.join(_OTHER_NAMES)}"
 _MAIN_TABLES = {"", "main", "254", "default", "global", "0"}
-# As bgpdump, bgpreader, bgpkit-parser and bgpscanner begin such a line.
+# bgpdump, bgpreader, bgpkit-parser and bgpscanner begin the line of a BGP update with these.
 _UPDATE = re.compile(r"BGP4MP\w*|[UW+-]")
 _WITHDRAWAL = re.compile("w|withdraw(n|al)?", re.I)
-_HEX_MASK = re.compile(r"(0x)?f[\da-f]{7}", re.I)
-_NUMBER = re.compile(r"[0-9]{1,10}([.,][0-9]+)?(e\+?0?[0-9])?", re.I)
-_COMMENT = re.compile(rf"\s*({HASH_COMMENT.pattern}|[;!%]|//|```)")
 
 
 @dataclass(frozen=True)
-class Columns:
+class CsvLayout:
     delimiter: str
-    prefix: int
+    prefix: int  # the index of the column of prefixes
     header: tuple[str, ...] = ()
-    others: Mapping[str, int] = field(default_factory=dict)  # by the keys of `_OTHER_NAMES`
+    others: Mapping[str, int] = field(default_factory=dict)  # indexes, keyed like `_OTHER_NAMES`
 
-    def read(self, lines: Iterator[str], found: Collected) -> None:
+    def is_sentence(self, line: str) -> bool:
+        """A header may be written as a comment, but a sentence in a comment is not a header."""
+        cells = line.lstrip("#;/!% ").split(self.delimiter)
+        return bool(COMMENT.match(line)) and any(len(cell.split()) > 2 for cell in cells)
+
+    def starts_with_empty_cell(self, line: str) -> bool:
+        """Between semicolons, such a row looks like a comment."""
+        is_full_row = line.count(";") >= len(self.header) - 1 > 0
+        return self.delimiter == ";" and line.startswith(";") and self.prefix > 0 and is_full_row
+
+    def read(self, lines: Iterator[str], builder: TableBuilder) -> None:
         has_lengths, doubt = False, None
         try:
             for row in rows(lines, self.delimiter):
                 try:
-                    self._add(row, found)
-                except NoRoute:
+                    self._add(row, builder)
+                except BadRoute:
                     if not self._is_filler(row):
                         raise
                     continue
@@ -60,27 +70,28 @@ class Columns:
                 elif "length" not in self.others:
                     doubt = self._doubt(row) or doubt
         except csv.Error as error:
-            raise NoRoute(f"cut off, or bad CSV: {error}") from error
+            raise BadRoute(f"cut off, or bad CSV: {error}") from error
         if doubt and not has_lengths:
             raise Refusal(doubt)
         if unread := [repr(name) for at, name in self._unread(self.header) if name]:
-            found.notes.append(f"not read: {', '.join(unread[:20])}; {_READ}")
+            builder.notes.append(f"not read: {', '.join(unread[:20])}; {_READ}")
 
-    def _add(self, row: list[str], found: Collected) -> None:
+    def _add(self, row: list[str], builder: TableBuilder) -> None:
         cells = {name: _cell(row, at).lower() for name, at in self.others.items()}
         if _WITHDRAWAL.fullmatch(cells.get("type", "")) or (
             not self.header and len(row) > 5 and _UPDATE.fullmatch(row[0])
         ):
-            raise NoRoute(UPDATES)
+            raise BadRoute(NOT_A_TABLE)
         text = _cell(row, self.prefix)
-        if not text or (self.prefix and row[0].startswith("#") and is_comment(row[0])):
-            raise NoRoute(f"no prefix in column {self.prefix + 1}")
+        if not text or (self.prefix and row[0].startswith("#") and COMMENT.match(row[0])):
+            raise BadRoute(f"no prefix in column {self.prefix + 1}")
         prefix = None if text.lower() == "default" else parse(self._with_length(text, cells))
         if prefix and cells.keys() <= {"length"}:
-            found.add(*prefix)
+            builder.add(*prefix)
             return
-        other_table = _whole(cells.get("table", "")) not in _MAIN_TABLES
-        route = Route(prefix, rank(_whole(cells.get("metric") or "0"), other_table=other_table))
+        other_table = whole_number(cells.get("table", "")) not in _MAIN_TABLES
+        metric = whole_number(cells.get("metric") or "0")
+        route = Route(prefix, rank(metric, other_table=other_table))
         hop = Hop(cells.get("gateway", ""), cells.get("device", ""))
         if cells.get("type", "").isalpha() and cells["type"] in DROPS:
             route.hops.append(DROP)
@@ -89,20 +100,20 @@ class Columns:
         if prefix is None and is_prefix(hop.gateway):
             # An IPv4 route may have an IPv6 gateway, but not the other way round.
             route.prefix, route.likely_family = (None, 6) if ":" in hop.gateway else ((4, 0, 0), 4)
-        found.start(route)
+        builder.start(route)
 
     def _with_length(self, address: str, cells: dict[str, str]) -> str:
         if "/" in address or "length" not in cells or not is_prefix(address):
             return address
         if not cells["length"]:
-            raise NoRoute(f"{quoted(address)} has no length in column {self.others['length'] + 1}")
-        return f"{address}/{_whole(cells['length'])}"
+            raise BadRoute(f"{quoted(address)} has no length in column {self.others['length'] + 1}")
+        return f"{address}/{whole_number(cells['length'])}"
 
     def _doubt(self, row: list[str]) -> str | None:
-        """Why an address without a length may be no host route.
+        """Return a complaint if the address has no length, and an unread cell may hold one.
 
-        If another cell fits it as its length, the file is refused at once. A weaker doubt is
-        dropped if the column turns out to hold prefixes with lengths too.
+        If that cell makes a valid prefix of the address, the file is refused at once. Otherwise
+        `read` drops the complaint if other rows show that the column does hold lengths.
         """
         address, doubt = _cell(row, self.prefix), None
         for at, cell in self._unread(row) if is_prefix(address) else ():
@@ -111,9 +122,9 @@ class Columns:
                     f"{quoted(address)} has no length, and column {at + 1} ({quoted(cell)}) may "
                     f"give it: name that column length, or write the prefixes in full; {_READ}"
                 )
-                fitted = f"{address}/{_whole(cell)}"
+                fitted = f"{address}/{whole_number(cell)}"
                 if is_prefix(fitted) and parse(fitted) != parse(address):
-                    raise NoRoute(doubt)
+                    raise BadRoute(doubt)
         return doubt
 
     def _unread(self, row: Sequence[str]) -> Iterator[tuple[int, str]]:
@@ -121,35 +132,18 @@ class Columns:
         return ((at, cell.strip()) for at, cell in enumerate(row) if at not in read)
 
     def _is_filler(self, row: list[str]) -> bool:
-        """An empty row, a comment, or the header again where two files were joined."""
+        """True of an empty row, a comment, and a repeat of the header in joined files."""
         text = self.delimiter.join(row).strip()
         if not text.strip(DELIMITERS + " -=") or _names(row) == self.header:
             return True
         # Between semicolons, a leading one is an empty cell unless the row is too short for that.
         if self.delimiter == ";" and text.startswith(";"):
             return sum(1 for cell in row if cell.strip()) == 1 and " " in text
-        return is_comment(text)
+        return COMMENT.match(text) is not None
 
 
-def may_be_length(cell: str) -> bool:
-    """True of a length, of a mask in any spelling, and of what may be a range's last address."""
-    return is_length(_whole(cell)) or is_prefix(cell) or _HEX_MASK.fullmatch(cell) is not None
-
-
-def _whole(cell: str) -> str:
-    """A data frame saves 24 as 24.0, and a spreadsheet may save it as 2.4E+01."""
-    text = cell.removeprefix("/")
-    if _NUMBER.fullmatch(text) and (number := float(text.replace(",", "."))).is_integer():
-        return str(int(number))
-    return text
-
-
-def is_comment(line: str) -> bool:
-    return _COMMENT.match(line) is not None
-
-
-def from_header(line: str) -> Columns | None:
-    """The columns that this line names, if one of them is for prefixes."""
+def from_header(line: str) -> CsvLayout | None:
+    """Take the layout from this line, if it is a header that names a column of prefixes."""
     for delimiter, row in splits(line):
         names = _names(row)
         matches = [(_PREFIX_NAMES.fullmatch(name), at) for at, name in enumerate(names)]
@@ -162,21 +156,24 @@ def from_header(line: str) -> Columns | None:
                 for at, name in reversed(list(enumerate(names)))
                 if pattern.fullmatch(name)
             }
-            return Columns(delimiter, min(ranked)[1], names, others)
+            return CsvLayout(delimiter, min(ranked)[1], names, others)
     return None
 
 
-def from_row(line: str) -> Columns | None:
-    """Without a header to go by, the first cell that is a prefix with its length."""
+def from_row(line: str) -> CsvLayout | None:
+    """Without a header, take the first cell that is a prefix with its length.
+
+    If that cell starts the line, return None: the reader of lists accepts more kinds of line.
+    """
     for delimiter, row in splits(line):
         for at, cell in enumerate(row):
             if "/" in cell and is_prefix(cell.strip()):
-                return Columns(delimiter, at)
+                return CsvLayout(delimiter, at) if at else None
     return None
 
 
 def _names(row: list[str]) -> tuple[str, ...]:
-    return tuple(map(column_name, row))
+    return tuple(re.sub("[^a-z0-9]", "", cell.lower()) for cell in row)
 
 
 def _cell(row: list[str], at: int) -> str:

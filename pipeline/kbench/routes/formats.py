@@ -1,4 +1,4 @@
-"""The formats of route files, by the names that `--routes-format` takes."""
+"""Lists the formats of route files, by the names that `--routes-format` takes."""
 
 FORMATS = {
     "mrt": "MRT table dumps",
@@ -12,6 +12,7 @@ FORMATS = {
     "proc": "/proc/net/route and ipv6_route",
     "proc-be": "the same from a big-endian CPU",
 }
-KNOWN = "the formats that --routes-format can name are " + ", ".join(
+KNOWN_FORMATS = "the formats that --routes-format can name are " + ", ".join(
     f"{name} ({what})" for name, what in FORMATS.items()
 )
+NOT_A_TABLE = "BGP updates, not a table; use a table dump (named rib.* or bview.*)"

@@ -1,13 +1,13 @@
-"""FRR's `show ip route` and `show ipv6 route`, as text."""
+"""Reads FRR's `show ip route` and `show ipv6 route`, as text."""
 
 import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from kbench.routes.collected import LOCAL, NOT_INSTALLED, Collected, Route, rank
-from kbench.routes.hops import DROP, Hop
+from kbench.routes.builder import LeftOut, Route, TableBuilder, rank
 from kbench.routes.prefixes import parse, weight
-from kbench.routes.printed import pass_over
+from kbench.routes.printed import skip_line
+from kbench.routes.table import DROP, Hop
 
 NAME = "FRR show ip route"
 
@@ -21,10 +21,10 @@ _FURTHER_HOP = re.compile(rf"\s*+(?P<flags>[*=qrbtod]*+)\s*+{_HOP}")
 _TABLE = re.compile(
     r"\s*(?:Codes:|(?:IPv[46] \w+ )?(?=VRF|table)(?:VRF (\S+))? ?(?:table (\d+))?:\s*$)"
 )
-# In the kernel's table, or queued for it. The last three stand in for the star of a route that is
-# trapped to the CPU, that failed to be offloaded, or that is out of sync.
+# A star marks a route in the kernel's table, and q one that is queued for it. In place of the star,
+# FRR prints t if the route is trapped to the CPU, o if offloading failed, and d if out of sync.
 _INSTALLED = re.compile("[*qtod]")
-# A letter is printed for all of a route's next hops, including those that forward nothing.
+# FRR prints such a letter for all of a route's next hops, including those that forward nothing.
 _UNUSED = re.compile(r" inactive\b| \(recursive\)")
 _DETAILS = re.compile(r"(?:via ([^\s,]+)|is directly connected)[^,]*(?:, (?!weight )([^\s,]+))?")
 _WEIGHT = re.compile(r", weight ([^\s,]+)")
@@ -35,23 +35,23 @@ def recognises(line: str) -> bool:
     return _ROUTE.match(line) is not None
 
 
-def read(lines: Iterator[str], found: Collected) -> None:
+def read(lines: Iterator[str], builder: TableBuilder) -> None:
     other_table = False
     for line in lines:
         if match := _ROUTE.match(line):
             unselected = int(">" not in match["flags"])
             order = rank(unselected, other_table=other_table, selective=bool(match["from"]))
             # It is left out unless one of its next hops turns out to be installed.
-            reason = LOCAL if match["source"] == "L" else NOT_INSTALLED
-            found.start(Route(parse(match["prefix"]), order, left_out=reason))
+            reason = LeftOut.LOCAL if match["source"] == "L" else LeftOut.NOT_INSTALLED
+            builder.start(Route(parse(match["prefix"]), order, left_out=reason))
         elif not (match := _FURTHER_HOP.match(line)):
             if table := _TABLE.match(line):
                 other_table = table[1] not in (None, "default") or table[2] not in (None, "254")
             else:
-                pass_over(line, NAME)
+                skip_line(line, NAME)
             continue
-        route = found.last
-        is_installed = route.left_out != LOCAL and _INSTALLED.search(match["flags"])
+        route = builder.current
+        is_installed = route.left_out != LeftOut.LOCAL and _INSTALLED.search(match["flags"])
         if is_installed and (hop := _hop(_AGE.sub("", match["hop"]))):
             route.hops.append(hop)
             route.left_out = None

@@ -1,4 +1,4 @@
-"""FRR's `show ip route json` and `show bgp json`: objects whose keys are prefixes."""
+"""Reads FRR's `show ip route json` and `show bgp json`: objects whose keys are prefixes."""
 
 import json
 import re
@@ -6,23 +6,23 @@ from collections.abc import Iterator
 from typing import Any, TextIO
 
 from kbench.routes.bgp import ONLY_UNICAST
-from kbench.routes.collected import INVALID, LOCAL, NOT_INSTALLED, WITHDRAWN, Collected, Route, rank
-from kbench.routes.formats import KNOWN
-from kbench.routes.hops import DROP, Hop
+from kbench.routes.builder import LeftOut, Route, TableBuilder, rank
+from kbench.routes.formats import KNOWN_FORMATS
 from kbench.routes.json_stream import JsonStream
-from kbench.routes.limits import Refusal
-from kbench.routes.prefixes import NoRoute, parse, quoted, weight
+from kbench.routes.prefixes import BadRoute, parse, quoted, weight
+from kbench.routes.table import DROP, Hop
+from kbench.system.input_files import Refusal
 
 _OTHER_FAMILY = re.compile(r"ipv[46](Multicast|Vpn|Encap|Flowspec)|l2VpnEvpn|routeDistinguishers")
 _NO_VRF_NAME = re.compile(r"ipv[46]Unicast|routes|(advertised|received)Routes")
-_UNKNOWN = f"JSON in an unknown format; {KNOWN}"
+_UNKNOWN = f"JSON in an unknown format; {KNOWN_FORMATS}"
 _DEPTH = 8
 
-_Entry = dict[str, Any]
+_Object = dict[str, Any]
 
 
-def read(file: TextIO, found: Collected) -> str:
-    """Add the routes to `found`, and name the format."""
+def read(file: TextIO, builder: TableBuilder) -> str:
+    """Add the routes to `builder`, and return the name of the format."""
     stream = JsonStream(file, json.JSONDecoder())
     name = "FRR show bgp json"
     try:
@@ -33,14 +33,14 @@ def read(file: TextIO, found: Collected) -> str:
                 if entries and "protocol" in entries[0]:
                     name = "FRR show ip route json"
                     for entry in entries:
-                        found.start(_zebra_route(key, entry, other_vrf))
+                        builder.start(_zebra_route(key, entry, other_vrf))
                 elif entries:
-                    _add_paths(key, entries, other_vrf, found)
-                elif isinstance(value, dict) and "network" in value:  # of a neighbour's routes
-                    found.add(*parse(key))
+                    _add_paths(key, entries, other_vrf, builder)
+                elif isinstance(value, dict) and "network" in value:  # a route of one BGP neighbour
+                    builder.add(*parse(key))
                 elif value != []:
-                    raise NoRoute(_UNKNOWN)
-    except NoRoute as error:
+                    raise BadRoute(_UNKNOWN)
+    except BadRoute as error:
         raise Refusal(f"line {stream.line}: {error}") from error
     return name
 
@@ -48,13 +48,13 @@ def read(file: TextIO, found: Collected) -> str:
 def _prefix_keys(
     stream: JsonStream, above: list[str], other_vrf: bool
 ) -> Iterator[tuple[str, bool]]:
-    """Stops before the value of each prefix, under any levels of VRFs and address families."""
+    """Yield each prefix, however deep it lies, and whether it is outside the default VRF."""
     if stream.peek() != "{" or len(above) > _DEPTH:
-        raise NoRoute(_UNKNOWN)
+        raise BadRoute(_UNKNOWN)
     for key in stream.keys():  # noqa: SIM118
         if "/" in key:
             if family := next(filter(_OTHER_FAMILY.fullmatch, above), None):
-                raise NoRoute(f"{quoted(family)} holds no unicast routes; {ONLY_UNICAST}")
+                raise BadRoute(f"{quoted(family)} holds no unicast routes; {ONLY_UNICAST}")
             yield key, other_vrf
         elif stream.peek() in ("{", "["):
             inner = other_vrf if _NO_VRF_NAME.fullmatch(key) else key != "default"
@@ -65,19 +65,19 @@ def _prefix_keys(
             stream.value()
 
 
-def _entries(value: object, depth: int) -> Iterator[_Entry]:
-    """The routes or paths of a prefix. With `detail`, other objects stand beside or around them."""
+def _entries(value: object, depth: int) -> Iterator[_Object]:
+    """Find the routes or paths of a prefix. With `detail`, FRR nests them in other objects."""
     if isinstance(value, dict) and "nexthops" in value:
         hops = value["nexthops"]
         if not isinstance(hops, list) or not all(isinstance(hop, dict) for hop in hops):
-            raise NoRoute(_UNKNOWN)
+            raise BadRoute(_UNKNOWN)
         yield value
     elif depth and isinstance(value, (list, dict)):
         for inner in value.values() if isinstance(value, dict) else value:
             yield from _entries(inner, depth - 1)
 
 
-def _zebra_route(key: str, entry: _Entry, other_vrf: bool) -> Route:
+def _zebra_route(key: str, entry: _Object, other_vrf: bool) -> Route:
     # The key of a source-specific route is its source, and only the entry has the destination.
     destination, _, source = str(entry.get("prefix", key)).partition(" from ")
     if "vrfId" in entry or "vrfName" in entry:
@@ -89,15 +89,16 @@ def _zebra_route(key: str, entry: _Entry, other_vrf: bool) -> Route:
         hops = [hop for hop in usable if hop.get("active")] or usable
     if entry.get("failed") and not (entry.get("installed") or entry.get("queued")):
         hops = []
+    reason = None if hops else LeftOut.NOT_INSTALLED
     return Route(
         parse(destination if "/" in destination else key),
         rank(int(not entry.get("selected")), other_table=other_table, selective=bool(source)),
         [_hop(hop) for hop in hops],
-        left_out=LOCAL if entry.get("protocol") == "local" else None if hops else NOT_INSTALLED,
+        left_out=LeftOut.LOCAL if entry.get("protocol") == "local" else reason,
     )
 
 
-def _add_paths(key: str, paths: list[_Entry], other_vrf: bool, found: Collected) -> None:
+def _add_paths(key: str, paths: list[_Object], other_vrf: bool, builder: TableBuilder) -> None:
     route = Route(parse(key), rank(other_table=other_vrf))
     is_usable = False
     for path in paths:
@@ -107,17 +108,17 @@ def _add_paths(key: str, paths: list[_Entry], other_vrf: bool, found: Collected)
             hops = [hop for hop in path["nexthops"] if hop.get("used")] or path["nexthops"]
             route.hops += map(_hop, hops[:1])
         elif path.get("history") or path.get("removed"):
-            found.leave_out(WITHDRAWN)
+            builder.leave_out(LeftOut.WITHDRAWN)
             continue
         elif path.get("damped") or not path.get("valid"):
-            found.leave_out(INVALID)
+            builder.leave_out(LeftOut.INVALID)
             continue
         is_usable = True
     if is_usable:
-        found.start(route)
+        builder.start(route)
 
 
-def _hop(hop: _Entry) -> Hop:
+def _hop(hop: _Object) -> Hop:
     if hop.get("unreachable"):
         return DROP
     share = weight(hop.get("weight", 1))

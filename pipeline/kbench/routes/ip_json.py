@@ -1,4 +1,4 @@
-"""What `ip -j route` prints. Each object is turned into the words of its line in `ip route`."""
+"""Reads `ip -j route`, by turning each object into the words that `ip route` prints for it."""
 
 import json
 import re
@@ -6,13 +6,11 @@ from collections.abc import Iterator
 from typing import Any, TextIO
 
 from kbench.routes import iproute
-from kbench.routes.collected import Collected
-from kbench.routes.formats import KNOWN
+from kbench.routes.builder import TableBuilder
+from kbench.routes.formats import KNOWN_FORMATS
 from kbench.routes.json_stream import JsonStream
-from kbench.routes.limits import Refusal
-from kbench.routes.prefixes import NoRoute
-
-NAME = "ip -j route"
+from kbench.routes.prefixes import BadRoute
+from kbench.system.input_files import Refusal
 
 _START = re.compile(r'\[|\{[^{}\[]*"dst"')
 _WORDS = {"gateway": "via", "prefsrc": "src", "protocol": "proto"} | {
@@ -24,23 +22,23 @@ def recognises(start: str) -> bool:
     return _START.match(start) is not None
 
 
-def read(file: TextIO, found: Collected) -> str:
+def read(file: TextIO, builder: TableBuilder) -> str:
     # A tunnel adds a second "dst" to its route; the first is the route's own.
     stream = JsonStream(file, json.JSONDecoder(object_pairs_hook=lambda p: dict(reversed(p))))
     number = 0
     while first := stream.peek():
-        for _ in stream.elements() if first == "[" else [None]:
+        for _ in stream.items("[", "]") if first == "[" else [None]:
             number += 1
             try:
-                _add(stream.value(), found)
-            except NoRoute as error:
+                _add(stream.value(), builder)
+            except BadRoute as error:
                 raise Refusal(f"route {number:,} (line {stream.line}): {error}") from error
-    return NAME
+    return "ip -j route"
 
 
-def _add(route: Any, found: Collected) -> None:
+def _add(route: Any, builder: TableBuilder) -> None:
     if not isinstance(route, dict) or not isinstance(route.get("dst"), str):
-        raise NoRoute(f'no "dst": this is JSON in an unknown format; {KNOWN}')
+        raise BadRoute(f'no "dst": this is JSON in an unknown format; {KNOWN_FORMATS}')
     words = list(_words(route))
     if isinstance(info := route.get("nh_info"), dict) and "group" in info:
         members = (f"{each.get('id')},{each.get('weight', 1)}" for each in _objects(info, "group"))
@@ -49,13 +47,13 @@ def _add(route: Any, found: Collected) -> None:
         words += "nexthop", *_words(path)
     if "cache" in route:
         words.append("cache")
-    iproute.add(str(route.get("type")), route["dst"].strip(), tuple(words), found)
+    iproute.add(str(route.get("type")), route["dst"].strip(), tuple(words), builder)
 
 
 def _objects(parent: dict[str, Any], key: str) -> list[dict[str, Any]]:
     objects = parent.get(key, [])
     if not isinstance(objects, list) or not all(isinstance(each, dict) for each in objects):
-        raise NoRoute(f'"{key}" is not a list of next hops')
+        raise BadRoute(f'"{key}" is not a list of next hops')
     return objects
 
 

@@ -1,4 +1,4 @@
-"""The lines that `ip route` prints, in iproute2 and in BusyBox."""
+"""Parses a line that `ip route` prints, in iproute2 and in BusyBox."""
 
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
@@ -6,11 +6,11 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from kbench.core.scenarios import Family
-from kbench.routes.collected import CACHED, LOCAL, NOT_INSTALLED, Collected, Route, rank
-from kbench.routes.hops import DROP, Group, Hop
+from kbench.routes.builder import LeftOut, Route, TableBuilder, rank
 from kbench.routes.prefixes import is_prefix, parse, weight
+from kbench.routes.table import DROP, Hop, HopGroup
 
-# Each by its name, and by the number that `ip -N` prints.
+# Each type of route is listed by its name, and by the number that `ip -N` prints.
 _THROWS = {"throw", "9"}
 DROPS = {"blackhole", "unreachable", "prohibit", "6", "7", "8"} | _THROWS
 _LOCAL_TYPES = {"local", "broadcast", "anycast", "multicast", "2", "3", "4", "5"}
@@ -21,21 +21,21 @@ _KEYWORDS |= {"encap", "pref", "expires", "mtu", "linkdown", "onlink", "id", "ne
 
 
 class _Details(NamedTuple):
-    """What follows a destination, or stands on a further line."""
+    """What the words after a destination say. Many routes share them, so they are cached."""
 
     rank: int
     other_table: bool
-    hops: Group
-    objects: Group
-    left_out: str | None
-    ecmp: Hashable
-    family: Family | None  # where the words show it
+    hops: HopGroup
+    nexthop_ids: HopGroup
+    left_out: LeftOut | None
+    multipath_key: Hashable
+    family: Family | None  # if the words show it
     has_preference: bool
     may_be_ipv6: bool
 
 
 def is_line(words: Sequence[str]) -> bool:
-    """Whether these words are a route in the manner of `ip route`, be it well spelt or not."""
+    """Tell whether these words look like a line of `ip route`, even a faulty one."""
     if words[0] in _TYPES:
         # A list may number its lines.
         if words[0].isdigit() and words[0] not in DROPS and not _KEYWORDS & set(words[2:3]):
@@ -48,33 +48,33 @@ def is_line(words: Sequence[str]) -> bool:
     return words[1] in _KEYWORDS and (words[0] == "default" or is_prefix(words[0]))
 
 
-def add_line(words: Sequence[str], found: Collected) -> None:
+def add_line(words: Sequence[str], builder: TableBuilder) -> None:
     if words[0] not in _CONTINUATIONS:
         kind, destination, *rest = words if words[0] in _TYPES else ["unicast", *words]
-        add(kind, destination, tuple(rest), found)
+        add(kind, destination, tuple(rest), builder)
         return
-    route, details = found.last, _details(tuple(words))
+    route, details = builder.current, _details(tuple(words))
     route.hops += details.hops
-    route.objects = details.objects or route.objects
+    route.nexthop_ids = details.nexthop_ids or route.nexthop_ids
     route.left_out = route.left_out or details.left_out
     if route.prefix is None and details.family:
         route.prefix = details.family, 0, 0
 
 
-def add(kind: str, destination: str, words: tuple[str, ...], found: Collected) -> None:
+def add(kind: str, destination: str, words: tuple[str, ...], builder: TableBuilder) -> None:
     details = _details(words)
-    found.marks_ipv6 |= details.has_preference
+    builder.marks_ipv6 |= details.has_preference
     if kind in _LOCAL_TYPES:
-        found.leave_out(LOCAL)
+        builder.leave_out(LeftOut.LOCAL)
         return
-    route = Route(None, details.rank, [*details.hops], details.objects, details.left_out)
+    route = Route(None, details.rank, [*details.hops], details.nexthop_ids, details.left_out)
     family = details.family
     if kind in DROPS:
         route.hops = [DROP]
-        if details.hops and not details.objects:  # only IPv6 gives such a route a device
+        if details.hops and not details.nexthop_ids:  # only IPv6 gives such a route a device
             family = family or 6
         if kind in _THROWS and details.other_table:  # it hands the lookup on to the main table
-            route.left_out = "thrown to another table"
+            route.left_out = LeftOut.THROWN
     if destination != "default":
         route.prefix = parse(destination)
     elif family:
@@ -82,13 +82,13 @@ def add(kind: str, destination: str, words: tuple[str, ...], found: Collected) -
     elif not details.may_be_ipv6:
         route.likely_family = 4
     if route.prefix and route.prefix[0] == 6:
-        route.ecmp = details.ecmp
-    found.start(route)
+        route.multipath_key = details.multipath_key
+    builder.start(route)
 
 
 @lru_cache(maxsize=4096)
 def _details(words: tuple[str, ...]) -> _Details:
-    starts = [at for at, word in enumerate(words) if word in _CONTINUATIONS]  # of `ip -oneline`
+    starts = [at for at, word in enumerate(words) if word in _CONTINUATIONS]  # `ip -o` joins lines
     own, *further = (words[a:b] for a, b in pairwise([0, *starts, len(words)]))
     values = dict(pairwise(own))
     paths = [own, *(part for part in further if part[0] == "nexthop")]
@@ -104,8 +104,8 @@ def _details(words: tuple[str, ...]) -> _Details:
         rank(values.get("metric", 0), other_table=other_table, selective=selective),
         other_table,
         hops,
-        _objects(info.get("group") or values.get("nhid")),
-        CACHED if "cache" in words else NOT_INSTALLED if "dead" in own else None,
+        _nexthop_ids(info.get("group") or values.get("nhid")),
+        LeftOut.CACHED if "cache" in words else LeftOut.NOT_INSTALLED if "dead" in own else None,
         (table, source) if joins else None,
         next(filter(None, map(_family, paths)), None),
         "pref" in values,
@@ -122,7 +122,7 @@ def _hop(path: tuple[str, ...]) -> Hop | None:
     return Hop(gateway, values.get("dev", ""), weight(values.get("weight", 1)))
 
 
-def _objects(group: str | None) -> Group:
+def _nexthop_ids(group: str | None) -> HopGroup:
     """With `nexthop_compat_mode` off, only ids are printed: one, or a group such as 4/5,3."""
     members = (member.partition(",") for member in group.split("/")) if group else ()
     return tuple(Hop(f"nhid {number}", "", weight(share or 1)) for number, _, share in members)

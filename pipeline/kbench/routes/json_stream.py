@@ -1,4 +1,7 @@
-"""JSON that is decoded one route at a time. FRR prints most of a gigabyte for a full table."""
+"""Decodes JSON one route at a time, since FRR prints most of a gigabyte for a full table.
+
+A streaming library such as ijson cannot skip a shell's prompts, or name the line of an error.
+"""
 
 import json
 import re
@@ -6,16 +9,15 @@ from collections.abc import Iterator
 from typing import Any, TextIO
 
 from kbench.routes import limits
-from kbench.routes.limits import Refusal
 from kbench.routes.printed import PROMPT
-from kbench.routes.unpacking import CHUNK
+from kbench.system.input_files import CHUNK, Refusal
 
 _FILLER = re.compile(rf"(?:[\s\ufeff]+|(?:[#$]|//|```).*|{PROMPT.pattern})*+", re.M)
 _START = re.compile(r'\[\s*[{\]]|\{\s*["}]')
 
 
-def start_of(text: str) -> str | None:
-    """The text from where its JSON begins, after any comments or shell prompts."""
+def json_start(text: str) -> str | None:
+    """Skip any comments and prompts, and return the rest of the text if it is JSON."""
     start = _after_filler(text, 0)
     return text[start:] if _START.match(text, start) else None
 
@@ -40,10 +42,10 @@ class JsonStream:
 
     @property
     def line(self) -> int:
-        return self._lines_before + self._text.count("\n", 0, self._at) + 1
+        return self._place(self._at)[0] + 1
 
     def peek(self) -> str:
-        """The next character of JSON, or nothing at the end of the file."""
+        """Return the next character of JSON without taking it, or "" at the end of the file."""
         if (character := self._text[self._at : self._at + 1]) in ('"', ":", ",", "{"):
             return character
         while True:
@@ -70,20 +72,17 @@ class JsonStream:
             else:
                 return value
 
-    def elements(self) -> Iterator[None]:
-        """Stops before each element of a list, which the caller must then read."""
-        return self._items("[", "]")
-
     def keys(self) -> Iterator[str]:
-        """Each key of an object, repeated ones too. The caller must then read its value."""
-        for _ in self._items("{", "}"):
+        """Yield each key of an object, even a repeated one. The caller must read its value."""
+        for _ in self.items("{", "}"):
             if self.peek() != '"':
                 raise self._bad("Expecting a name in double quotes", self._at)
             key = self.value()
             self._take(":")
             yield key
 
-    def _items(self, opening: str, closing: str) -> Iterator[None]:
+    def items(self, opening: str, closing: str) -> Iterator[None]:
+        """Stop before each item between these brackets. The caller must read the item."""
         self._step()
         self._take(opening)
         while self.peek() != closing:
@@ -111,7 +110,7 @@ class JsonStream:
         self._text, self._at, self._at_end = rest + chunk, 0, not chunk
 
     def _place(self, at: int) -> tuple[int, int]:
-        """How many lines come before this place in the buffer, and how many columns."""
+        """Count the lines and columns of the file that precede this index in the buffer."""
         start = self._text.rfind("\n", 0, at) + 1
         column = at - start if start else self._columns_before + at
         return self._lines_before + self._text.count("\n", 0, at), column

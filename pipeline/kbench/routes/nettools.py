@@ -1,4 +1,4 @@
-"""`route -n` and `netstat -rn` on Linux, and the files in /proc/net that they print.
+"""Reads `route -n` and `netstat -rn` on Linux, and the files in /proc/net that they print.
 
 All of them show only the first next hop of an IPv4 multipath route.
 """
@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from ipaddress import IPv4Address, IPv6Address
 from typing import Literal
 
-from kbench.routes.collected import CACHED, LOCAL, Collected, Route, rank
-from kbench.routes.hops import DROP, Hop
-from kbench.routes.prefixes import NoRoute, is_length, is_prefix, parse, quoted
-from kbench.routes.printed import is_remark, unknown
+from kbench.routes.builder import LeftOut, Route, TableBuilder, rank
+from kbench.routes.prefixes import BadRoute, is_length, is_prefix, parse, quoted
+from kbench.routes.printed import is_comment_or_prompt, unknown_line
+from kbench.routes.table import DROP, Hop
 
 NAME = "route -n"
 PROC_NAME = "/proc/net/route"
@@ -35,39 +35,39 @@ _PROC_IPV6 = re.compile(
 
 _NO_GATEWAY = {"0.0.0.0", "::", "[::]", "*", "-"}
 _RTF_REJECT, _RTF_NONEXTHOP, _RTF_CACHE = 0x200, 0x200000, 0x1000000
-_NULL_METRIC = 0xFFFFFFFF  # of the entry that stands for "no route"
+_NULL_METRIC = 0xFFFFFFFF  # marks the kernel's entry for "no route"
 
 
 def recognises(line: str) -> bool:
     return bool(_HEADING.match(line) or _IPV4.match(line) or _IPV6.match(line))
 
 
-def read(lines: Iterator[str], found: Collected) -> None:
+def read(lines: Iterator[str], builder: TableBuilder) -> None:
     for line in lines:
         if match := _IPV4.match(line):
             network, gateway, mask, flags, device = match.groups()
             network = "0.0.0.0" if network == "default" else _numeric(network)
             hop = _hop(gateway, device, "!" in flags)
-            found.start(Route(parse(f"{network}/{mask}"), hops=[hop]))
+            builder.start(Route(parse(f"{network}/{mask}"), hops=[hop]))
         elif match := _IPV6.match(line):
             network, gateway, flags, metric, device = match.groups()
             bits = {"!": _RTF_REJECT, "n": _RTF_NONEXTHOP, "C": _RTF_CACHE}
             value = sum(bit for letter, bit in bits.items() if letter in flags)
             address, _, length = network.replace("[::]", "::").partition("/")
             prefix = f"{_numeric(address)}/{length}"
-            _add_ipv6(prefix, gateway, device, value, int(metric) & _NULL_METRIC, found)
-        elif not is_remark(line) and not _is_heading(line):
-            raise unknown(line, NAME)
+            builder.start(_ipv6_route(prefix, gateway, device, value, int(metric) & _NULL_METRIC))
+        elif not is_comment_or_prompt(line) and not _is_heading(line):
+            raise unknown_line(line, NAME)
 
 
 def _is_heading(line: str) -> bool:
-    """In any language. Every route has a digit."""
+    """Headings may be in any language, but every route has a digit."""
     return bool(_HEADING.match(line)) or not re.search(r"\d", line.replace("IPv6", ""))
 
 
 def _numeric(network: str) -> str:
     if not is_prefix(network) and re.fullmatch(r"[a-z_][\w.-]*", network, re.I):
-        raise NoRoute(f"{quoted(network)} is a name, not an address; print the table with -n")
+        raise BadRoute(f"{quoted(network)} is a name, not an address; print the table with -n")
     return network
 
 
@@ -76,7 +76,7 @@ def recognises_proc(line: str) -> bool:
 
 
 def read_proc(
-    lines: Iterator[str], found: Collected, order: Literal["little", "big"] = "little"
+    lines: Iterator[str], builder: TableBuilder, order: Literal["little", "big"] = "little"
 ) -> None:
     """The kernel prints an IPv4 address as a number in its CPU's byte order."""
 
@@ -88,42 +88,33 @@ def read_proc(
             device, network, gateway, flags, mask = match.groups()
             if not is_length(ipv4(mask)):
                 other = "proc-be" if order == "little" else "proc"
-                raise NoRoute(
+                raise BadRoute(
                     f"{mask} is no netmask of a {order}-endian CPU; try --routes-format {other}"
                 )
             hop = _hop(ipv4(gateway), device, bool(int(flags, 16) & _RTF_REJECT))
-            found.start(Route(parse(f"{ipv4(network)}/{ipv4(mask)}"), hops=[hop]))
+            builder.start(Route(parse(f"{ipv4(network)}/{ipv4(mask)}"), hops=[hop]))
         elif match := _PROC_IPV6.match(line):
             start, length, _, _, via, metric, bits = (int(n, 16) for n in match.groups()[:7])
-            prefix = f"{IPv6Address(start)}/{length}"
+            prefix, gateway = f"{IPv6Address(start)}/{length}", str(IPv6Address(via))
             source = "" if match[4] == "00" else f"{match[3]}/{match[4]}"
-            _add_ipv6(prefix, str(IPv6Address(via)), match[8], bits, metric, found, source)
-        elif not is_remark(line) and not _PROC_HEADING.match(line):
-            raise unknown(line, PROC_NAME)
+            builder.start(_ipv6_route(prefix, gateway, match[8], bits, metric, source))
+        elif not is_comment_or_prompt(line) and not _PROC_HEADING.match(line):
+            raise unknown_line(line, PROC_NAME)
 
 
-def _add_ipv6(
-    prefix: str,
-    gateway: str,
-    device: str,
-    flags: int,
-    metric: int,
-    found: Collected,
-    source: str = "",
-) -> None:
-    """IPv6 lists all its tables as one."""
+def _ipv6_route(
+    prefix: str, gateway: str, device: str, flags: int, metric: int, source: str = ""
+) -> Route:
+    """The kernel lists all IPv6 tables as one, so the flags must show the local routes."""
     is_local = flags & (_RTF_NONEXTHOP | _RTF_REJECT) == _RTF_NONEXTHOP
     if is_local or metric == _NULL_METRIC or prefix == "ff00::/8":
-        found.leave_out(LOCAL)
-    elif flags & _RTF_CACHE:
-        found.leave_out(CACHED)
-    else:
-        hop = _hop(gateway, device, bool(flags & _RTF_REJECT))
-        route = Route(parse(prefix), rank(metric, selective=bool(source)), [hop])
-        # Defaults in a row are as likely those of several tables, which are not shown.
-        if hop.gateway and not prefix.endswith("/0"):
-            route.ecmp = source
-        found.start(route)
+        return Route(None, left_out=LeftOut.LOCAL)
+    if flags & _RTF_CACHE:
+        return Route(None, left_out=LeftOut.CACHED)
+    hop = _hop(gateway, device, bool(flags & _RTF_REJECT))
+    # Consecutive default routes may well be of different tables, so they are not joined.
+    key = source if hop.gateway and not prefix.endswith("/0") else None
+    return Route(parse(prefix), rank(metric, selective=bool(source)), [hop], multipath_key=key)
 
 
 def _hop(gateway: str, device: str, rejects: bool) -> Hop:

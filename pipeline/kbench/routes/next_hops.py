@@ -1,4 +1,4 @@
-"""From the next hops of a file's routes to those of the guest's router."""
+"""Assigns each route of a table a next hop of the guest's router."""
 
 from dataclasses import dataclass
 
@@ -7,17 +7,16 @@ from numpy.typing import NDArray
 
 from kbench.core.plan import NextHop
 from kbench.core.topology import MAX_GATEWAYS, MAX_NEXT_HOPS, MAX_PATHS, MAX_WEIGHT
-from kbench.routes.hops import Group, Hop
-from kbench.routes.table import Table, gateway
+from kbench.routes.table import Hop, HopGroup, Table, gateway
 
-_UNKNOWN = (Hop("unknown"),)  # of the routes for which a file gives none
+_UNKNOWN = (Hop("unknown"),)  # shared by the routes for which a file gives no next hop
 
 
 @dataclass(frozen=True, eq=False)
 class Assignment:
-    numbers: NDArray[np.int64]  # for each route, the place of its next hop
-    next_hops: tuple[NextHop, ...] = ()  # none for those of the scenario's topology
-    moved: int = 0  # routes whose own next hops the guest has no room for
+    numbers: NDArray[np.int64]  # for each route, the index of its next hop
+    next_hops: tuple[NextHop, ...] = ()  # empty if the scenario's topology provides them
+    moved: int = 0  # how many routes got other next hops, because the guest had no room
 
     @property
     def spreads(self) -> bool:
@@ -29,13 +28,13 @@ def in_turn(table: Table) -> Assignment:
 
 
 def among(table: Table, gateways: int) -> Assignment:
-    """In turn, through that many gateways."""
+    """Spread the routes in turn over that many gateways."""
     next_hops = tuple(NextHop((number,), (1,)) for number in range(gateways))
     return Assignment(np.arange(len(table)) % gateways, next_hops)
 
 
 def own(table: Table) -> Assignment:
-    """Each of the file's next hops becomes a gateway. The groups with the most routes go first."""
+    """Make a gateway of each of the file's next hops, starting with the most used groups."""
     if table.leads_to is None or not table.group_sizes():
         return in_turn(table)
     counts = np.bincount(table.leads_to, minlength=len(table.groups))
@@ -60,8 +59,8 @@ def own(table: Table) -> Assignment:
     return Assignment(numbers, tuple(kept), len(moved))
 
 
-def _weights(group: Group) -> dict[tuple[str, str], int]:
-    """By gateway and device, scaled down to what the kernel takes."""
+def _weights(group: HopGroup) -> dict[tuple[str, str], int]:
+    """Map each gateway and device to its weight, scaled down to what the kernel accepts."""
     if len(group) == 1:
         return {group[0][:2]: 1}
     most = max(MAX_WEIGHT, *(hop.weight for hop in group))

@@ -1,24 +1,22 @@
-"""Reading a routing table from a file, whose content tells its format."""
+"""Reads a routing table from a file. The content, not the name, shows the format."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from io import BufferedIOBase
 from pathlib import Path
 
 from msgspec import Struct
 
-from kbench.core.errors import UsageError
 from kbench.core.scenarios import Family
 from kbench.routes import limits, mrt, text
-from kbench.routes.collected import Collected
-from kbench.routes.formats import KNOWN
-from kbench.routes.hops import DROP
-from kbench.routes.limits import Refusal
-from kbench.routes.table import Table
-from kbench.routes.unpacking import head, unpacked
+from kbench.routes.builder import TableBuilder
+from kbench.routes.formats import KNOWN_FORMATS
+from kbench.routes.table import DROP, Table
 from kbench.system import progress
+from kbench.system.input_files import Refusal, head, naming_file, unpacked
 from kbench.system.text import encoding_of
 
 
-class Summary(Struct, frozen=True, kw_only=True):
+class RouteSummary(Struct, frozen=True, kw_only=True):
     """What `kbench routes` prints. Counts are of distinct prefixes."""
 
     ipv4: int
@@ -27,10 +25,10 @@ class Summary(Struct, frozen=True, kw_only=True):
     compression: str | None
     ipv4_lengths: dict[int, int]
     ipv6_lengths: dict[int, int]
-    next_hops: int = 0  # distinct ones, of the routes that count
-    multipath: int = 0  # routes with several
+    next_hops: int = 0  # distinct next hops of the routes that were kept
+    multipath: int = 0  # routes with several next hops
     blackholes: int = 0  # routes that drop or reject
-    left_out: dict[str, int] = {}  # routes, by the reason
+    left_out: dict[str, int] = {}  # how many routes, for each reason
 
 
 @dataclass(frozen=True)
@@ -38,11 +36,11 @@ class RouteFile:
     tables: dict[Family, Table]
     format: str
     compression: str | None
-    left_out: dict[str, int] = field(default_factory=dict)
+    left_out: dict[str, int]
 
-    def summary(self) -> Summary:
+    def summary(self) -> RouteSummary:
         groups = [pair for table in self.tables.values() for pair in table.group_sizes().items()]
-        return Summary(
+        return RouteSummary(
             ipv4=len(self.tables[4]),
             ipv6=len(self.tables[6]),
             format=self.format,
@@ -57,43 +55,38 @@ class RouteFile:
 
 
 def read_routes(path: Path, format: str | None = None) -> RouteFile:
-    """The file's distinct prefixes, or a `UsageError` with the place and the cause."""
-    try:
-        return _read(path, format)
-    except Refusal as error:
-        raise UsageError(f"{path}: {error}") from error
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from error
-
-
-def _read(path: Path, format: str | None) -> RouteFile:
-    found = Collected()
-    with unpacked(path) as (stream, compression):
-        start = head(stream)
-        encoding = encoding_of(start)
-        # Text in UTF-16 may start like MRT, but it never has two zero bytes in a row.
-        is_mrt = mrt.is_mrt(start) and (encoding == "utf-8" or b"\0\0" in start)
-        if format and is_mrt != (format == "mrt"):
-            raise Refusal(f"it is {'' if is_mrt else 'not '}MRT, but --routes-format is {format}")
-        name = mrt.read(stream, found) if is_mrt else text.read(stream, encoding, found, format)
-    tables = found.tables()
-    count = sum(map(len, tables.values()))
-    if not count:
-        cause = f"only {_counted(found.left_out)}; {KNOWN}" if found.left_out else KNOWN
-        raise Refusal(f"no routes in it: {cause if start else 'the file is empty'}")
-    if count > limits.ROUTES:
-        raise limits.too_many_routes()
-    for note in found.notes:
+    """Read the file's distinct prefixes. A `UsageError` names the place and cause of a fault."""
+    builder = TableBuilder()
+    with naming_file(path):
+        with unpacked(path) as (stream, compression):
+            start = head(stream)
+            name = _read(stream, start, builder, format)
+        tables, left_out = builder.tables(), dict(builder.left_out)
+        count = sum(map(len, tables.values()))
+        if not count:
+            cause = f"only {_counted(left_out)}; {KNOWN_FORMATS}" if left_out else KNOWN_FORMATS
+            raise Refusal(f"no routes in it: {cause if start else 'the file is empty'}")
+        if count > limits.ROUTES:
+            raise limits.too_many("routes", limits.ROUTES)
+    for note in builder.notes:
         progress.say(f"{path}: {note}")
-    return RouteFile(tables, name, compression, dict(found.left_out))
+    return RouteFile(tables, name, compression, left_out)
+
+
+def _read(stream: BufferedIOBase, start: bytes, builder: TableBuilder, format: str | None) -> str:
+    encoding = encoding_of(start)
+    # Text in UTF-16 may start like MRT, but it never has two zero bytes in a row.
+    is_mrt = mrt.is_mrt(start) and (encoding == "utf-8" or b"\0\0" in start)
+    if format and is_mrt != (format == "mrt"):
+        raise Refusal(f"it is {'' if is_mrt else 'not '}MRT, but --routes-format is {format}")
+    return mrt.read(stream, builder) if is_mrt else text.read(stream, encoding, builder, format)
 
 
 def _counted(left_out: dict[str, int]) -> str:
     return "; ".join(f"{count:,} {reason}" for reason, count in left_out.items())
 
 
-def render(summary: Summary) -> str:
-    """The summary as plain text."""
+def render(summary: RouteSummary) -> str:
     lines = [", ".join(filter(None, [summary.format, summary.compression]))]
     for family, count, lengths in (
         ("IPv4", summary.ipv4, summary.ipv4_lengths),

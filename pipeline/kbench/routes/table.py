@@ -2,20 +2,31 @@
 
 from dataclasses import dataclass
 from ipaddress import ip_network
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kbench.core.plan import GATEWAYS, NOT_ROUTED
 from kbench.core.scenarios import Family
-from kbench.routes.hops import Group
 from kbench.routes.stream import Stream
 
-# int64 for IPv4 and Python's own integers for IPv6, so that one arithmetic serves both.
+# IPv4 uses int64 and IPv6 uses Python's own integers, so that the same code serves both.
 Numbers = NDArray[Any]
 
 BITS: dict[Family, int] = {4: 32, 6: 128}
+
+
+class Hop(NamedTuple):
+    """A next hop as its file spells it. A connected route has no gateway."""
+
+    gateway: str = ""
+    device: str = ""
+    weight: int = 1
+
+
+HopGroup = tuple[Hop, ...]  # a route's next hops; empty if its file gives none
+DROP = Hop()  # the next hop of a blackhole, unreachable or prohibited route
 
 
 def numbers(family: Family, values: Any) -> Numbers:
@@ -23,7 +34,7 @@ def numbers(family: Family, values: Any) -> Numbers:
 
 
 def pack(values: Numbers, width: int) -> bytes:
-    """Each number in `width` bytes of network byte order."""
+    """Write each number as `width` bytes in network byte order."""
     if values.dtype == object:
         return b"".join([value.to_bytes(width) for value in values])
     return values.astype(">u8").view(np.uint8).reshape(-1, 8)[:, 8 - width :].tobytes()
@@ -48,8 +59,8 @@ def is_routed(family: Family, first: Numbers, last: Numbers) -> NDArray[np.bool_
 class Table:
     family: Family
     keys: Numbers  # address << 8 | length: sorted and distinct
-    groups: tuple[Group, ...] = ()  # the next hops that a file gives,
-    leads_to: NDArray[np.int64] | None = None  # and for each key its place among them
+    groups: tuple[HopGroup, ...] = ()  # the distinct groups of next hops, if a file gives them
+    leads_to: NDArray[np.int64] | None = None  # for each key, its index in `groups`
 
     @classmethod
     def of(cls, family: Family, addresses: Any, lengths: Any) -> Self:
@@ -74,13 +85,13 @@ class Table:
         return self._only(is_routed(self.family, *self.ranges()))
 
     def with_default_route(self) -> "Table":
-        """If it had none, the table's own next hops are dropped, since they name none for it."""
+        """Adding a default route drops the file's next hops, since the file has none for it."""
         if self.keys[0] == 0:
             return self
         return Table(self.family, np.concatenate([numbers(self.family, [0]), self.keys]))
 
     def sample(self, count: int, seed: int = 0) -> "Table":
-        """At most `count` of the prefixes. A smaller sample is part of a larger one."""
+        """Draw at most `count` prefixes. A smaller sample is a subset of a larger one."""
         rows = Stream("sample", seed).order(len(self))[:count]
         return self._only(np.sort(rows))
 
@@ -88,13 +99,13 @@ class Table:
         leads_to = None if self.leads_to is None else self.leads_to[rows]
         return Table(self.family, self.keys[rows], self.groups, leads_to)
 
-    def group_sizes(self) -> dict[Group, int]:
+    def group_sizes(self) -> dict[HopGroup, int]:
         """How many routes lead to each group of next hops."""
         counts = [] if self.leads_to is None else np.bincount(self.leads_to).tolist()
         return {group: n for group, n in zip(self.groups, counts, strict=False) if group and n}
 
     def match(self, addresses: Numbers) -> NDArray[np.int64]:
-        """For each address the row of its longest matching prefix, or -1."""
+        """Find the row of each address's longest matching prefix, or -1 if it has none."""
         best = np.full(len(addresses), -1)
         for length in self.lengths():
             spare = BITS[self.family] - length
@@ -103,12 +114,11 @@ class Table:
             best = np.where(self.keys[rows] == wanted, rows, best)
         return best
 
-    def packed(self, next_hops: NDArray[np.int64] | None = None) -> bytes:
-        """The routes as `Load.routes` holds them. By default the gateways take turns."""
-        next_hops = gateway(np.arange(len(self))) if next_hops is None else next_hops
+    def packed(self, next_hops: NDArray[np.int64]) -> bytes:
+        """Encode the routes for the guest. Each is an address, a length and a next hop."""
         return pack(self.keys << 8 | numbers(self.family, next_hops), BITS[self.family] // 8 + 2)
 
 
 def gateway(rows: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Gateways take turns in address order, so that a near miss gives a wrong next hop."""
+    """Gateways take turns in address order, so matching a nearby prefix gives a wrong one."""
     return rows % GATEWAYS

@@ -1,4 +1,4 @@
-"""Route files that are text: what precedes the routes, and which format they are in."""
+"""Reads a route file that is text: skips its titles, finds its format, and calls that reader."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -7,41 +7,33 @@ from io import BufferedIOBase, TextIOWrapper
 from itertools import chain
 from typing import BinaryIO, NamedTuple, TextIO, cast
 
-from kbench.routes import (
-    bgp,
-    bird,
-    columns,
-    frr,
-    frr_json,
-    ip_json,
-    json_stream,
-    limits,
-    lists,
-    nettools,
-)
-from kbench.routes.collected import Collected
-from kbench.routes.columns import Columns
-from kbench.routes.formats import FORMATS, KNOWN
-from kbench.routes.limits import Refusal
-from kbench.routes.prefixes import NoRoute, is_prefix, quoted
-from kbench.routes.printed import PROMPT, has_address
-from kbench.routes.unpacking import CHUNK
+from kbench.routes import bgp, bird, columns, frr, frr_json, ip_json, limits, lists, nettools
+from kbench.routes.builder import TableBuilder
+from kbench.routes.columns import CsvLayout
+from kbench.routes.formats import FORMATS, KNOWN_FORMATS
+from kbench.routes.json_stream import json_start
+from kbench.routes.prefixes import BadRoute, is_prefix, quoted
+from kbench.routes.printed import COMMENT, PROMPT, RULER, has_address
+from kbench.system.input_files import CHUNK, Refusal, too_large
 
 _TITLE_LINES = 20
-_INVISIBLE = re.compile("\ufeff|\x1b\\[[0-9;]*m")  # marks of joined files; `ip -color`
+# Joining files leaves byte order marks inside the text, and `ip -color` prints escapes.
+_INVISIBLE = re.compile("\ufeff|\x1b\\[[0-9;]*m")
 _SENTENCE = re.compile(r"\W*(?!default\b)[^\W\d]{3,}", re.I)
-# A first route with a typing error must not pass for a title.
+# A first route with a typing error must not be taken for a title.
 _ADDRESS_LIKE = re.compile(r"\d+\.\d+\.\d+\.|\d+\.[\d.]*/|[\da-f]{4}:[\da-f:]*[:/]|::\d", re.I)
+
+_Title = tuple[int, str]  # a line before the first route, with its number
 
 
 class _Reader(NamedTuple):
     name: str
-    read: Callable[[Iterator[str], Collected], None]
-    reads_titles: bool = False  # they name the table that the first routes are in
+    read: Callable[[Iterator[str], TableBuilder], None]
+    reads_titles: bool = False  # the titles name the table that the first routes are in
 
 
 _PROC_BE = partial(nettools.read_proc, order="big")
-# Each with its test for a route, or for a heading that no other format has.
+# The test beside each reader is true of a route or a heading that no other format has.
 _READERS = {
     "frr": (frr.recognises, _Reader(frr.NAME, frr.read, reads_titles=True)),
     "bgp": (bgp.recognises, _Reader(bgp.NAME, bgp.read)),
@@ -52,8 +44,8 @@ _READERS = {
 }
 
 
-class _Lines:
-    """Counts the lines that it hands out, for messages."""
+class _CountedLines:
+    """Yields a file's lines and counts them, so that an error can name its line."""
 
     def __init__(self, text: TextIO) -> None:
         self.number = 0
@@ -74,135 +66,111 @@ class _Lines:
         yield rest
 
 
-def read(stream: BufferedIOBase, encoding: str, found: Collected, format: str | None = None) -> str:
-    """Add the file's prefixes to `found`, and name its format."""
-    # Only comments and other columns hold anything but ASCII, so a wrong guess does no harm.
+def read(stream: BufferedIOBase, encoding: str, builder: TableBuilder, format: str | None) -> str:
+    """Add the file's routes to `builder`, and return the name of its format."""
+    # Only comments and unread columns hold anything but ASCII, so a wrong encoding does no harm.
     with TextIOWrapper(cast(BinaryIO, stream), encoding, errors="replace") as text:
         first = text.read(CHUNK)
         if "\0" in first[:512]:
             raise Refusal("it has NUL bytes: binary data that is not MRT")
-        start = json_stream.start_of(first)
+        start = json_start(first)
         _check_size(text, is_json=bool(start))
         if start:
-            return _read_json(text, start, found, format)
-        lines = _Lines(text)
+            if format not in (None, "ip", "frr", "bgp"):
+                raise Refusal(f"it is JSON, but --routes-format is {format}")
+            is_ip = format == "ip" or (not format and ip_json.recognises(start))
+            return ip_json.read(text, builder) if is_ip else frr_json.read(text, builder)
+        lines = _CountedLines(text)
         try:
-            return _read_lines(iter(lines), found, format)
-        except NoRoute as error:
+            return _read_lines(iter(lines), builder, format)
+        except BadRoute as error:
             hint = " (the file may be cut off)" if lines.unterminated else ""
             raise Refusal(f"line {lines.number}: {error}{hint}") from error
 
 
 def _check_size(text: TextIO, is_json: bool) -> None:
-    """A pass that parses nothing, so that too large a file is refused in seconds."""
+    """Go through the file without parsing it, so that one that is too large fails in seconds."""
     limit, what = (limits.JSON_BYTES, "JSON") if is_json else (limits.TEXT_BYTES, "text")
     size = lines = indented = 0
     text.seek(0)
     while chunk := text.read(CHUNK):
         size += len(chunk)
         if size > limit:
-            raise limits.too_large(limit, what)
+            raise too_large(limit, what)
         if is_json:
             continue
         lines += chunk.count("\n")
         # A route's further next hops and its attributes are indented.
         indented += chunk.count("\n ") + chunk.count("\n\t")
         if lines - indented > limits.ENTRIES:
-            raise limits.too_many_routes()
+            raise limits.too_many("routes", limits.ROUTES)
         if lines > limits.LINES:
             raise limits.too_many("lines", limits.LINES)
     text.seek(0)
 
 
-def _read_json(text: TextIO, start: str, found: Collected, format: str | None) -> str:
-    if format not in (None, "ip", "frr", "bgp"):
-        raise Refusal(f"it is JSON, but --routes-format is {format}")
-    is_ip = format == "ip" or (not format and ip_json.recognises(start))
-    return ip_json.read(text, found) if is_ip else frr_json.read(text, found)
-
-
-def _read_lines(lines: Iterator[str], found: Collected, format: str | None) -> str:
-    """Step over titles and the header to the first route, which tells the format."""
+def _read_lines(lines: Iterator[str], builder: TableBuilder, format: str | None) -> str:
+    """Skip the titles and any CSV header. The first route then shows which reader to call."""
     readers = [pair for name, pair in _READERS.items() if format in (None, name)]
-    header: Columns | None = None
-    titles: list[tuple[int, str]] = []
+    header: CsvLayout | None = None
+    titles: list[_Title] = []
     for number, line in enumerate(lines, 1):
-        if lists.RULE.fullmatch(line) or PROMPT.match(line):
+        if RULER.fullmatch(line) or PROMPT.match(line):
             continue
-        rest = chain([line], lines)
-        reader = next((reader for recognises, reader in readers if recognises(line)), None)
-        if reader and not columns.is_comment(line):
-            _note_titles(titles, found)
+        is_comment = COMMENT.match(line)
+        reader = next((each for fits, each in readers if not is_comment and fits(line)), None)
+        if not reader:
+            if not _starts_with_address(line) and (named := columns.from_header(line)):
+                header = header if named.is_sentence(line) else named
+                continue
+            if is_comment and not (header and header.starts_with_empty_cell(line)):
+                continue
+            reader = _loose_reader(line, header, format)
+        if reader:
+            _check_titles(titles, builder)
             headings = [text for _, text in titles if reader.reads_titles and not has_address(text)]
-            reader.read(chain(headings, rest), found)
-            return reader.name
-        words = lists.words_of(line)
-        starts_with_address = bool(words and (is_prefix(words[0]) or _ADDRESS_LIKE.match(words[0])))
-        if not starts_with_address and (named := columns.from_header(line)):
-            header = named if _is_meant(named, line) else header
-            continue
-        if columns.is_comment(line) and not _starts_with_empty_cell(line, header):
-            continue
-        if reader := _loose_reader(line, header, starts_with_address, format):
-            _note_titles(titles, found)
-            reader.read(rest, found)
+            reader.read(chain(headings, [line], lines), builder)
             return reader.name
         titles.append((number, line))
         if len(titles) > _TITLE_LINES:
             break
     if titles:
-        raise _unknown(next((t for t in titles if has_address(t[1])), titles[0]), format)
+        raise _not_a_route(next((t for t in titles if has_address(t[1])), titles[0]), format)
     return "prefix list"
 
 
-def _loose_reader(
-    line: str, header: Columns | None, starts_with_address: bool, format: str | None
-) -> _Reader | None:
-    """Of the formats whose lines may hold nearly anything after the prefix."""
+def _starts_with_address(line: str) -> bool:
+    words = lists.words_of(line)
+    return bool(words and (is_prefix(words[0]) or _ADDRESS_LIKE.match(words[0])))
+
+
+def _loose_reader(line: str, header: CsvLayout | None, format: str | None) -> _Reader | None:
+    """Choose among the formats whose lines may hold nearly anything after the prefix."""
     words = lists.ip_words(line)
     is_row = header and header.delimiter in line
     is_cell = words and words[0].isdigit() and not line.startswith(f"{words[0]} ")
     if words and (format == "ip" or not (format or is_row)) and not is_cell:
         return _Reader("ip route", lists.read_ip_route)
-    if format in (None, "csv") and (layout := _layout(line, header)):
+    layout = header if header and (is_row or not header.prefix) else columns.from_row(line)
+    if format in (None, "csv") and layout:
         return _Reader("CSV", layout.read)
-    if format in (None, "csv", "list") and starts_with_address:
+    if format in (None, "csv", "list") and _starts_with_address(line):
         return _Reader("prefix list", lists.read)
     return None
 
 
-def _note_titles(titles: list[tuple[int, str]], found: Collected) -> None:
-    """A sentence may name a router or a network. Anything more is routes in another format."""
+def _check_titles(titles: list[_Title], builder: TableBuilder) -> None:
+    """A title may name a router or a network in a sentence. Other addresses are unknown routes."""
     doubtful = [(number, line) for number, line in titles if has_address(line)]
     with_length = sum(bool(re.search(r"[.:][\da-f]*/\d", line)) for _, line in doubtful)
     if with_length > 1 or not all(_SENTENCE.match(line) for _, line in doubtful):
-        raise _unknown(doubtful[0], None)
-    found.notes += [
+        raise _not_a_route(doubtful[0], None)
+    builder.notes += [
         f"line {number}, {quoted(line)} is taken for a title, not for a route"
         for number, line in doubtful
     ]
 
 
-def _unknown(title: tuple[int, str], format: str | None) -> Refusal:
+def _not_a_route(title: _Title, format: str | None) -> Refusal:
     what = f"as {format} ({FORMATS[format]}) has them" if format else "in a known format"
-    return Refusal(f"line {title[0]}: {quoted(title[1])} is not a route {what}; {KNOWN}")
-
-
-def _is_meant(header: Columns, line: str) -> bool:
-    """A header may be written as a comment, but a sentence in a comment is no header."""
-    cells = line.lstrip("#;/!% ").split(header.delimiter)
-    return not columns.is_comment(line) or all(len(cell.split()) <= 2 for cell in cells)
-
-
-def _starts_with_empty_cell(line: str, header: Columns | None) -> bool:
-    if not line.startswith(";") or header is None or header.delimiter != ";":
-        return False
-    return header.prefix > 0 and line.count(";") >= len(header.header) - 1 > 0
-
-
-def _layout(line: str, header: Columns | None) -> Columns | None:
-    if header and (header.delimiter in line or not header.prefix):
-        return header
-    guessed = columns.from_row(line)
-    # With the prefix first, the rest of a line does not matter, and a list is the looser format.
-    return guessed if guessed and guessed.prefix else None
+    return Refusal(f"line {title[0]}: {quoted(title[1])} is not a route {what}; {KNOWN_FORMATS}")

@@ -1,4 +1,4 @@
-"""CSV as spreadsheets save it. The caller tells the delimiter by the header that it expects."""
+"""Splits CSV as spreadsheets save it. The caller picks the delimiter that yields its header."""
 
 import csv
 import re
@@ -14,12 +14,12 @@ HASH_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")
 
 
 def rows(lines: Iterable[str], delimiter: str, *, strict: bool = True) -> "Reader":
-    """Takes no more lines than each row needs. Raises `csv.Error`."""
+    """The reader takes no more lines than each row needs, and may raise `csv.Error`."""
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
 def splits(line: str) -> Iterator[tuple[str, list[str]]]:
-    """Each delimiter that parts the line, the commonest first, and the cells that it gives."""
+    """Yield each delimiter that splits the line, the commonest first, with its cells."""
     for delimiter in sorted(DELIMITERS, key=line.count, reverse=True):
         try:
             row = next(rows([line], delimiter, strict=False), [])
@@ -27,8 +27,3 @@ def splits(line: str) -> Iterator[tuple[str, list[str]]]:
             continue
         if len(row) > 1:
             yield delimiter, row
-
-
-def column_name(cell: str) -> str:
-    """A header cell in lower case, with letters and digits only."""
-    return re.sub("[^a-z0-9]", "", cell.lower())
