@@ -2,12 +2,12 @@ import pytest
 from msgspec.structs import replace
 
 from kbench.calibration import latencies
-from kbench.calibration.latencies import Latencies, first_guess
+from kbench.calibration.latencies import HostLatencies, first_guess
 from kbench.model.profile import load_profile, render_profile
 
 KB, MB = 1 << 10, 1 << 20
 LEVELS = {32 * KB: 1.0, 512 * KB: 4.0, 4 * MB: 14.0, 512 * MB: 114.0}
-HOST = Latencies(
+HOST = HostLatencies(
     caches={"l2": (8192, 8)},
     loads={1 << n: next(ns for s, ns in LEVELS.items() if 1 << n <= s) for n in range(13, 30)},
     small_pages=144.0,

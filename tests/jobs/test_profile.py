@@ -12,7 +12,7 @@ def test_a_failure_to_explain_a_culprit_loses_nothing(cli, toy, tmp_path, monkey
         raise ValueError("planted\nfailure")
 
     monkeypatch.setattr("kbench.profiling.recording.can_record", lambda bench: True)
-    monkeypatch.setattr("kbench.profiling.driver.profile", fail)
+    monkeypatch.setattr("kbench.profiling.profiler.Profiler.profile", fail)
     slow = toy.commit(cost(140))
     done = cli("ci", slow, "--json")
     assert done.code == 1

@@ -6,7 +6,7 @@ from kbench.core.profiles import Cost
 from kbench.core.stacks import Address, Frame, Sample
 from kbench.measure.bench import Bench
 from kbench.profiling.binutils import disassemble
-from kbench.profiling.debug_info import debug_info
+from kbench.profiling.debug_info import DebugInfoReader
 from kbench.system.settings import Settings
 from tests.support.toy import MAKEFILE
 
@@ -55,7 +55,8 @@ def look_up(bench, commit, name, may_build=False):
     rows = map(str.split, build(bench, commit).symbols.read_text().splitlines())
     places = [Address(name, int(row[0], 16), 0) for row in rows if row[-1] == name]
     samples = [Sample(each, (), b"", Cost(ns=1, instructions=1)) for each in places]
-    info = debug_info(bench, bench.resolver.target(commit), samples, [name], may_build=may_build)
+    reader = DebugInfoReader(bench.repo, bench.resolver, bench.kernels, bench.settings.cache)
+    info = reader.read(bench.resolver.target(commit), samples, [name], may_build=may_build)
     return [info.inlined.get(each) for each in places], info
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from kbench.core.profiles import LineCost
 from kbench.profiling.excerpts import excerpts
-from kbench.profiling.line_map import LineMap, Place
+from kbench.profiling.line_map import LineMap, LinePosition
 from kbench.source.hunks import Hunk
 from kbench.source.repository import Repository
 
@@ -34,25 +34,28 @@ def test_shifted_indented_and_moved_lines_are_not_edited(between):
         {"a.c": WALK + REST, "b.c": WALK[:1] + REST, "c.h": ["x"], "d.c": ["{", "\tuse(it);", "}"]},
         {"a.c": REST + WALK[:2] + inner, "b.c": REST, "c.h": ["x"], "d.c": ["{", "}", "use(it);"]},
     )
-    assert diff.in_head("a.c", 6) == Place("a.c", 1)
-    assert diff.in_head("a.c", 3) == Place("a.c", 16)
-    assert diff.of_head("a.c", 15) == Place("a.c", 15, "added")
+    assert diff.in_head("a.c", 6) == LinePosition("a.c", 1)
+    assert diff.in_head("a.c", 3) == LinePosition("a.c", 16)
+    assert diff.of_head("a.c", 15) == LinePosition("a.c", 15, "added")
     assert diff.in_head("b.c", 1).edit == "removed"
-    assert diff.in_head("c.h", 1) == Place("c.h", 1)
-    assert diff.in_head("d.c", 2) == Place("d.c", 3)
+    assert diff.in_head("c.h", 1) == LinePosition("c.h", 1)
+    assert diff.in_head("d.c", 2) == LinePosition("d.c", 3)
 
 
 def test_a_function_is_followed_into_another_file(between):
     diff = between({"a.c": REST + WALK, "ä b.h": ["x"]}, {"a.c": REST, "ä b.h": ["x", *WALK]})
-    assert [diff.in_head("a.c", n) for n in (15, 17)] == [Place("ä b.h", 4), Place("ä b.h", 6)]
+    assert [diff.in_head("a.c", n) for n in (15, 17)] == [
+        LinePosition("ä b.h", 4),
+        LinePosition("ä b.h", 6),
+    ]
 
 
 def test_a_reworded_line_is_set_against_its_old_self(between):
     new = ["\tspin();", "\tfollow_the_children(node, flags);"]
     diff = between({"a.c": WALK}, {"a.c": WALK[:2] + new + WALK[4:]})
-    assert diff.in_head("a.c", 3) == Place("a.c", 4, "added")
-    assert diff.in_head("a.c", 4) == Place("a.c", 4, "removed")
-    assert diff.in_head("a.c", 5) == Place("a.c", 5)
+    assert diff.in_head("a.c", 3) == LinePosition("a.c", 4, "added")
+    assert diff.in_head("a.c", 4) == LinePosition("a.c", 4, "removed")
+    assert diff.in_head("a.c", 5) == LinePosition("a.c", 5)
 
 
 def test_a_common_line_is_not_taken_for_one_that_moved(between):

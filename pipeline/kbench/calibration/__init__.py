@@ -1,1 +1,1 @@
-"""Fits the model's CPU profile to this host. `driver.calibrate` is the way in."""
+"""Fits the model's CPU profile to this host. jobs/calibrate.py runs the steps in order."""

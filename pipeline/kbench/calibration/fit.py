@@ -1,4 +1,4 @@
-"""From counted events and measured times to prices, and whether those beat the default's."""
+"""Fits each event's cost to the measured times, and tests whether the fit beats the default."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, NamedTuple
@@ -9,27 +9,28 @@ from numpy.typing import NDArray
 
 from kbench.model.profile import OVERLAPPING, STALLS, Profile
 
-Verdict = Literal["fitted", "default", "inconclusive"]
+FitOutcome = Literal["fitted", "default", "inconclusive"]
 
-MOST_NOISE = 0.1  # of a workload's time
+MOST_NOISE = 0.1  # as a fraction of a scenario's time
 
-_PULL = 0.02  # towards the first guess: there are hardly more workloads than prices
-_STEPS, _RATE = 5000, 0.05
+# There are hardly more scenarios than costs, so the fit is pulled towards the first guess.
+_PULL = 0.02
+_STEPS, _RATE = 5000, 0.05  # of the gradient descent
 _RESAMPLES = 2000
-_SURE = 0.95
+_CONFIDENCE = 0.95
 
 
-class Judgement(NamedTuple):
-    """An error of 0.5 is a factor of 1.5, either way, in the geometric mean over the workloads."""
+class FitAssessment(NamedTuple):
+    """An error of 0.5 means off by a factor of 1.5 either way, in the scenarios' geometric mean."""
 
-    verdict: Verdict
+    outcome: FitOutcome
     default_error: float
     fitted_error: float
-    noise: float  # the same error, of the measured times themselves
+    noise: float  # the uncertainty of the measured times, on the same scale
 
 
 def shares(events: Mapping[str, float], costs: Mapping[str, float]) -> NDArray[np.float64]:
-    """Each event's part of the time. All that overlap are taken to do so by the same part."""
+    """Return each event's fraction of the time. Assume that all kinds of stall overlap equally."""
     whole = {name: events[name] * cost for name, cost in costs.items()}
     exposed = events[STALLS] / (sum(whole[name] for name in OVERLAPPING) or 1)
     parts = np.array([ns * (exposed if name in OVERLAPPING else 1) for name, ns in whole.items()])
@@ -37,7 +38,7 @@ def shares(events: Mapping[str, float], costs: Mapping[str, float]) -> NDArray[n
 
 
 def fit(guess: Profile, parts: Sequence[NDArray[np.float64]], timed: Sequence[float]) -> Profile:
-    """`parts` has the ns that each event adds to each workload under `guess`."""
+    """Scale the costs of `guess`. `parts` has the ns that each event adds to each scenario."""
     logs, table = np.zeros(len(guess.costs)), np.array(parts)
     for _ in range(_STEPS):
         scaled = table * np.exp(logs)
@@ -47,10 +48,10 @@ def fit(guess: Profile, parts: Sequence[NDArray[np.float64]], timed: Sequence[fl
     return structs.replace(guess, costs={name: round(ns * k, 3) for (name, ns), k in costs})
 
 
-def judge(
+def assess(
     boots: Collection[Sequence[float]], default: Sequence[float], fitted: Sequence[float]
-) -> Judgement:
-    """`boots` has each workload's measured times. The fit must win in 95% of their resamples."""
+) -> FitAssessment:
+    """`boots` has each scenario's measured times. The fit must win in 95% of bootstrap samples."""
     times = np.log(np.array(boots))
     picks = np.random.default_rng(0).integers(times.shape[1], size=(_RESAMPLES, times.shape[1]))
     centre, resampled = np.median(times, axis=1), np.median(times[:, picks], axis=2).T
@@ -59,7 +60,7 @@ def judge(
         return np.asarray(np.expm1(np.abs(logs - truth).mean(axis=-1)))
 
     old, new = np.log(default), np.log(fitted)
-    noise = float(np.quantile(error(resampled, centre), _SURE))
-    wins = np.mean(error(new, resampled) < error(old, resampled)) >= _SURE
-    verdict: Verdict = "inconclusive" if noise > MOST_NOISE else "fitted" if wins else "default"
-    return Judgement(verdict, float(error(old, centre)), float(error(new, centre)), noise)
+    noise = float(np.quantile(error(resampled, centre), _CONFIDENCE))
+    wins = np.mean(error(new, resampled) < error(old, resampled)) >= _CONFIDENCE
+    outcome: FitOutcome = "inconclusive" if noise > MOST_NOISE else "fitted" if wins else "default"
+    return FitAssessment(outcome, float(error(old, centre)), float(error(new, centre)), noise)

@@ -1,4 +1,4 @@
-"""This host's caches and the times of single events, and the profile that they suggest."""
+"""Measures this host's caches and latencies, and makes a first CPU profile from them."""
 
 from pathlib import Path
 
@@ -15,18 +15,18 @@ _LARGEST = 512 << 20  # several times any L3 cache that one core can fill
 _LEVELS = {("1", "Instruction"): "l1i", ("1", "Data"): "l1d", ("2", "Unified"): "l2"}
 
 
-class Latencies(Struct, frozen=True, kw_only=True):
-    """Times are measured ns."""
+class HostLatencies(Struct, frozen=True, kw_only=True):
+    """All times are measured nanoseconds."""
 
-    caches: dict[str, tuple[int, int]]  # lines and ways, of those below L3 that the host names
+    caches: dict[str, tuple[int, int]]  # the lines and ways of each L1 and L2 cache in sysfs
     loads: dict[int, float]  # one dependent load, by the bytes of the working set
-    small_pages: float  # the last of those, without huge pages
+    small_pages: float  # a load in the largest working set, without huge pages
     atomic: float
     division: float
     mispredict: float
 
 
-def measure(cache: Path) -> Latencies:
+def measure(cache: Path) -> HostLatencies:
     source = Path(__file__).with_name("latency.c")
     program = process.compile_program([source], ["-O2"], cache / "programs", "latency")
     cpu = timing_cpu()
@@ -36,7 +36,7 @@ def measure(cache: Path) -> Latencies:
         cause = done.stderr.decode(errors="replace").strip() or "it was killed"
         raise HostError(f"cannot time loads from {_LARGEST >> 20} MB of memory: {cause}")
     rows = [line.split() for line in done.stdout.decode().splitlines()]
-    return Latencies(
+    return HostLatencies(
         caches=caches(Path(f"/sys/devices/system/cpu/cpu{cpu}/cache")),
         loads={int(size): float(ns) for name, size, ns in rows if name == "load"},
         **{name: float(ns) for name, _, ns in rows if name != "load"},
@@ -56,8 +56,8 @@ def caches(folder: Path) -> dict[str, tuple[int, int]]:
     return found
 
 
-def first_guess(default: Profile, host: Latencies) -> Profile:
-    """L3 is as large as loads show it to be: a shared host gives far less than it names."""
+def first_guess(default: Profile, host: HostLatencies) -> Profile:
+    """The size of L3 comes from the loads, since a shared host gives far less than sysfs says."""
     geometry = default.geometry | host.caches
     l2_bytes = geometry["l2"][0] * LINE
     beyond = [size for size in host.loads if size >= 2 * l2_bytes]
@@ -75,6 +75,6 @@ def first_guess(default: Profile, host: Latencies) -> Profile:
         "divisions": host.division,
         "mispredicts": host.mispredict,
     }
-    # Noise can make a difference vanish, and a fit cannot scale a price of nothing.
+    # Noise can make a difference vanish, and a fit cannot scale a cost of zero.
     costs = {name: round(max(ns, default.costs[name] / 4), 2) for name, ns in measured.items()}
     return structs.replace(default, name="fitted", geometry=geometry, costs=default.costs | costs)

@@ -55,7 +55,7 @@ static void chase(void)
 	place = line;
 }
 
-/* One dependent load in a working set of that size. */
+/* Times one dependent load in a working set of that size. */
 static double load_ns(size_t bytes, int pages)
 {
 	void *memory = mmap(NULL, bytes + HUGE_PAGE, PROT_READ | PROT_WRITE,
@@ -89,7 +89,7 @@ static void add_atomically(void)
 		__atomic_fetch_add(&counter, 1, __ATOMIC_SEQ_CST);
 }
 
-/* Each needs the one before. The quotient has 32 bits, since larger ones take longer. */
+/* Each division needs the one before. Its quotient has 32 bits: larger ones take longer. */
 static void divide(void)
 {
 	unsigned long value = 1, by = 1000003;

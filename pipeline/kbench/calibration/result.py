@@ -1,15 +1,15 @@
-"""What a calibration found, as JSON and as text."""
+"""The result of a calibration, and its text for the terminal."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from kbench.calibration.fit import MOST_NOISE, Verdict
-from kbench.calibration.latencies import LINE, Latencies
+from kbench.calibration.fit import MOST_NOISE, FitOutcome
+from kbench.calibration.latencies import LINE, HostLatencies
 from kbench.core.runs import EXIT_CODES
 from kbench.model.profile import Profile
 
 
-class Row(Struct, frozen=True, kw_only=True):
-    """A workload that the profile was not fitted to."""
+class HeldOutScenario(Struct, frozen=True, kw_only=True):
+    """A scenario that the profile was not fitted to."""
 
     name: str
     measured_ns: float
@@ -18,21 +18,21 @@ class Row(Struct, frozen=True, kw_only=True):
 
 
 class Calibration(Struct, frozen=True, kw_only=True):
-    verdict: Verdict
+    outcome: FitOutcome = field(name="verdict")
     meter: str
     boots: int
-    latencies: Latencies
+    latencies: HostLatencies
     l3_bytes: int
-    workloads: tuple[Row, ...]
+    workloads: tuple[HeldOutScenario, ...]
     default_error: float
     fitted_error: float
     noise: float
-    profile: Profile | None = None  # only if it is offered,
-    file: str | None = None  # and where it was written
+    profile: Profile | None = None  # set only if it beats the default
+    file: str | None = None  # where that profile was written
 
     @property
     def exit_code(self) -> int:
-        return EXIT_CODES["inconclusive"] if self.verdict == "inconclusive" else 0
+        return EXIT_CODES["inconclusive"] if self.outcome == "inconclusive" else 0
 
     def render(self) -> str:
         host, l3 = self.latencies, self.l3_bytes
@@ -56,7 +56,7 @@ class Calibration(Struct, frozen=True, kw_only=True):
         return "\n".join([*lines, self._conclusion()])
 
     def _conclusion(self) -> str:
-        match self.verdict:
+        match self.outcome:
             case "fitted":
                 return f"The fitted profile does better. Use it with --cpu-profile {self.file}"
             case "default":

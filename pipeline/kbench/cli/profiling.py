@@ -38,7 +38,7 @@ def profile(
         progress.say(f"meter: model, since {settings.meter} does not see where the time goes")
     bench = open_bench(replace(settings, meter="model"))
     sides = list(map(bench.resolver.target, revisions))
-    if not sides:  # which are one if there are no edits
+    if not sides:  # HEAD and the work tree, which are the same target if there are no edits
         edited = bench.resolver.work_tree()
         sides = list(dict.fromkeys([bench.resolver.target(bench.repo.resolve("HEAD")), edited]))
     base = sides[0] if sides[1:] else None

@@ -1,4 +1,4 @@
-"""The few source lines where a culprit's cost appeared."""
+"""Profiles each culprit against its parent, to show the source lines that became slower."""
 
 import dataclasses
 
@@ -9,13 +9,13 @@ from kbench.core.runs import Culprit, Run
 from kbench.measure.bench import Bench
 from kbench.system import progress
 
-_MOST = 3  # culprits; each costs two boots
+_MOST_CULPRITS = 3  # each one takes two boots
 
 
 def store_explained(bench: Bench, run: Run) -> Run:
-    """Store the run, and then again with the profiles that need no build. No failure gets out."""
+    """Store the run, add profiles to its culprits, and store it again. A failure becomes a note."""
     bench.store.add_run(run)
-    timed = [each for each in run.culprits if each.delta_ns][:_MOST]
+    timed = [each for each in run.culprits if each.delta_ns][:_MOST_CULPRITS]
     if not timed or run.unfinished or bench.settings.culprit_lines == "off":
         return run
     if run.meter == "uml":  # the model cannot boot its kernels
@@ -35,7 +35,7 @@ def store_explained(bench: Bench, run: Run) -> Run:
 
 
 def _profile(bench: Bench, culprit: Culprit) -> SourceProfile | None:
-    from kbench.profiling.driver import profile
+    from kbench.profiling.profiler import Profiler
     from kbench.profiling.recording import can_record
 
     name = next(each for each in culprit.scenarios if each in culprit.delta_ns)
@@ -44,4 +44,5 @@ def _profile(bench: Bench, culprit: Culprit) -> SourceProfile | None:
     base, head = map(bench.resolver.target, ends)
     if not (can_record(bench.measurer) and bench.kernels.has(base) and bench.kernels.has(head)):
         return None
-    return profile(bench, base, head, scenario, brief=True).profile
+    profiler = Profiler(bench.repo, bench.measurer, bench.settings)
+    return profiler.profile(base, head, scenario, brief=True).profile

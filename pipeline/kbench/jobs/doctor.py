@@ -1,10 +1,9 @@
-"""`kbench doctor`: what this host can do, and how to mend what it lacks."""
+"""`kbench doctor`: checks what this host can do, and says how to fix what it lacks."""
 
 import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import median, stdev
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,12 +11,8 @@ from msgspec.structs import replace
 from kbench.build import access_times
 from kbench.build.toolchain import TOOLS
 from kbench.catalog.judged import as_judged, time_metric
-from kbench.compare import sequential
-from kbench.compare.rule import least_change
+from kbench.compare.noise import ScenarioNoise, scenario_noise
 from kbench.core.errors import HostError, KbenchError, UsageError
-from kbench.core.figures import figure_of
-from kbench.core.records import Reading
-from kbench.core.rule import Rule, mad
 from kbench.measure.bench import Bench
 from kbench.measure.host_checks import HostCheck, check, timing_checks
 from kbench.measure.meters import model_plugin_problem
@@ -30,15 +25,6 @@ from kbench.system.settings import Settings
 from kbench.system.storage import Unreachable, parse_address
 
 NOISE_PAIRS = 20
-
-
-class ScenarioNoise(Struct, frozen=True, kw_only=True):
-    name: str
-    median_ns: float
-    mad_ns: float  # between boots
-    pair_deviation_ns: float  # the standard deviation of a pair's difference
-    smallest_change_ns: float  # that a comparison tells from none within its budget of pairs
-    can_confirm_unchanged: bool
 
 
 class Noise(Struct, frozen=True, kw_only=True):
@@ -64,7 +50,7 @@ class Noise(Struct, frozen=True, kw_only=True):
 
 class Diagnosis(Struct, frozen=True, kw_only=True):
     checks: list[HostCheck]  # what kbench needs
-    timing: list[HostCheck]  # what spoils measured figures; modelled ones do not care
+    timing: list[HostCheck]  # what disturbs measured figures, but not modelled ones
     noise: Noise | None = None
 
     @property
@@ -76,8 +62,8 @@ class Diagnosis(Struct, frozen=True, kw_only=True):
         lines += ["", "Timing (these bear on the kvm and uml meters, not on model):"]
         lines += [line for each in self.timing for line in _check_lines(each)]
         lines += ["", self.noise.render().rstrip()] if self.noise else []
-        verdict = "cannot measure: mend what is marked FAIL" if self.exit_code else "can measure"
-        return "\n".join([*lines, "", f"This host {verdict}.", ""])
+        ability = "cannot measure: mend what is marked FAIL" if self.exit_code else "can measure"
+        return "\n".join([*lines, "", f"This host {ability}.", ""])
 
 
 def _check_lines(each: HostCheck) -> Iterator[str]:
@@ -88,7 +74,7 @@ def _check_lines(each: HostCheck) -> Iterator[str]:
 
 
 def doctor(settings: Settings, noise_of: str | None = None) -> Diagnosis:
-    """With `noise_of`, a revision, also measure the noise."""
+    """Check the host. If `noise_of` names a revision, also measure the noise with its kernel."""
     checks = [_tools(settings), _cache(settings.cache), _sandbox(settings)]
     checks += [_remote_cache(settings.remote_cache)] if settings.remote_cache else []
     if settings.runner == "lava" and not settings.lava_url:
@@ -132,7 +118,7 @@ def _remote_cache(url: str) -> HostCheck:
         address.open().has("doctor")
     except Unreachable as error:
         return check("remote", False, f"{address.name}: {error}", "start it; builds go on without")
-    return check("remote", True, f"{address.name} answers", "")
+    return check("remote", True, f"{address.name} answers")
 
 
 def _emulator(settings: Settings) -> list[HostCheck]:
@@ -140,7 +126,7 @@ def _emulator(settings: Settings) -> list[HostCheck]:
         version = qemu_version()
     except HostError as error:
         return [check("qemu", False, str(error), "apt install qemu-system-x86", required=True)]
-    checks = [check("qemu", True, f"{QEMU} {version}", "", required=True)]
+    checks = [check("qemu", True, f"{QEMU} {version}", required=True)]
     try:
         kvm, plugin = kvm_problem(settings.cache, recheck=True), model_plugin_problem(settings)
     except (KbenchError, OSError) as error:
@@ -177,35 +163,14 @@ def noise(bench: Bench, rev: str, pairs: int = NOISE_PAIRS) -> Noise:
     bench.kernels.get(target)
     with progress.task(f"timing {bench.resolver.name(target)} against itself in {pairs} pairs"):
         readings = bench.sampler.read_pairs(target, target, settings.scenarios, pairs)
+    rule, scenarios = settings.rule, []
     probes = {each.name: each.probe for each in settings.scenarios}
-    scenarios = [
-        _scenario_noise(name, probes.get(name, ""), boots, settings.rule, len(readings))
-        for name, boots in readings.items()
-        if all(reading.rounds for pair in boots for reading in pair)
-    ]
+    for name, boots in readings.items():
+        if all(reading.rounds for pair in boots for reading in pair):
+            times = [(one.rounds[0].median_ns, two.rounds[0].median_ns) for one, two in boots]
+            metric = as_judged(time_metric(rule), probes.get(name, ""))
+            scenarios.append(scenario_noise(name, times, metric, rule, len(readings)))
     if not scenarios:
         raise HostError(f"{rev} can run none of the chosen scenarios")
-    return Noise(
-        meter=bench.sampler.meter.name,
-        pairs=pairs,
-        max_pairs=settings.rule.max_pairs,
-        scenarios=scenarios,
-    )
-
-
-def _scenario_noise(
-    name: str, probe: str, boots: list[tuple[Reading, Reading]], rule: Rule, scenarios: int
-) -> ScenarioNoise:
-    pairs = [(one.rounds[0].median_ns, two.rounds[0].median_ns) for one, two in boots]
-    medians = [value for pair in pairs for value in pair]
-    threshold = least_change(rule, as_judged(time_metric(rule), probe), *[figure_of(medians)] * 2)
-    deviation = stdev(sequential.clip_outliers([two - one for one, two in pairs], threshold))
-    half = deviation * sequential.half_width(rule.max_pairs, sequential.ALPHA / scenarios)
-    return ScenarioNoise(
-        name=name,
-        median_ns=round(median(medians), 2),
-        mad_ns=round(mad(medians), 2),
-        pair_deviation_ns=round(deviation, 2),
-        smallest_change_ns=round(max(threshold, half), 2),
-        can_confirm_unchanged=half < rule.resolution * threshold,
-    )
+    meter = bench.sampler.meter.name
+    return Noise(meter=meter, pairs=pairs, max_pairs=rule.max_pairs, scenarios=scenarios)

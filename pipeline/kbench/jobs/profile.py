@@ -1,4 +1,4 @@
-"""`kbench profile`: where the time of one scenario goes, or where it moved."""
+"""`kbench profile`: shows where one scenario's time goes, or where it changed."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +11,7 @@ from kbench.jobs.run_steps import new_run
 from kbench.measure.bench import Bench
 from kbench.measure.targets import Target
 from kbench.outputs import callgrind, flame_graph
-from kbench.profiling import driver
+from kbench.profiling.profiler import Profiler
 from kbench.profiling.recording import require_plugin
 from kbench.system.files import write_output
 
@@ -24,13 +24,13 @@ def profile(
     callgrind_file: Path | None = None,
     flame_graph_file: Path | None = None,
 ) -> Run:
-    """`bench` must have the meter `model`."""
+    """Profile `head`, or its change from `base`. The meter of `bench` must be `model`."""
     for path in filter(None, (callgrind_file, flame_graph_file)):
         if not path.parent.is_dir():
             raise UsageError(f"cannot write {path}: there is no folder {path.parent}")
     require_plugin(bench.measurer)
     scenario, notes = _choose(bench, base, head)
-    found = driver.profile(bench, base, head, scenario)
+    found = Profiler(bench.repo, bench.measurer, bench.settings).profile(base, head, scenario)
     targets = [base, head] if base else [head]
     measurements = [
         bench.recorder.stored(target, scenario) or bench.recorder.record(target, recording.result)

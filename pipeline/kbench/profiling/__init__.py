@@ -1,1 +1,1 @@
-"""From the instructions that the model ran to the source lines that cost the time."""
+"""Charges the modelled cost of each instruction to a source line. Start at profiler.py."""

@@ -1,4 +1,4 @@
-"""Which source line pays for each instruction."""
+"""Decides which source line each instruction's cost is charged to."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -8,11 +8,12 @@ from typing import Literal
 
 from kbench.core.profiles import Cost
 from kbench.core.stacks import Frame, Sample, Stacks, total
-from kbench.profiling.line_map import LineMap, Place
+from kbench.profiling.line_map import LineMap, LinePosition
 
 Side = Literal["base", "head"]
+SIGN: dict[Side, int] = {"base": -1, "head": 1}
 
-# Atomics, bit operations and the like: their lines say nothing of who wanted them.
+# The cost of an atomic, a bit operation or the like is charged to the line that uses it.
 _PRIMITIVES = (
     *("arch/", "include/asm-generic/", "include/linux/atomic", "include/linux/compiler"),
     *("include/linux/instrumented.h", "include/uapi/linux/swab.h"),
@@ -21,22 +22,22 @@ _PRIMITIVES = (
 
 @dataclass(frozen=True)
 class Charge:
-    """A sample, and the line that pays for it."""
+    """A sample, and the line that it is charged to."""
 
     side: Side
     sample: Sample
-    place: Place
+    place: LinePosition
     function: str
     callee: str = ""
 
     @property
-    def payer(self) -> tuple[Place, str]:
-        """Code without a line is told apart by its function."""
+    def payer(self) -> tuple[LinePosition, str]:
+        """The key that groups charges: the line, or the function if the code has no line."""
         return self.place, "" if self.place.file else self.function
 
 
 def net(charges: Iterable[Charge]) -> Cost:
-    """The head's less the base's."""
+    """Return the head's cost minus the base's."""
     sides: dict[Side, list[Cost]] = {"head": [], "base": []}
     for each in charges:
         sides[each.side].append(each.sample.cost)
@@ -44,9 +45,10 @@ def net(charges: Iterable[Charge]) -> Cost:
 
 
 def charge(base: Stacks | None, head: Stacks, diff: LineMap) -> list[Charge]:
-    """An instruction's own line pays, unless the diff is what makes it run, or no longer run.
+    """Charge each instruction to its own source line.
 
-    Then the innermost edited line pays that leads to it, through inlining or calls.
+    The exception is an instruction that runs, or no longer runs, because of the diff. It is charged
+    to the innermost edited line that leads to it, through inlining or calls.
     """
     by_payer = defaultdict(list)
     for own, edited in [
@@ -58,10 +60,12 @@ def charge(base: Stacks | None, head: Stacks, diff: LineMap) -> list[Charge]:
 
 
 def _candidates(
-    side: Side, stacks: Stacks, locate: Callable[[str, int], Place]
+    side: Side, stacks: Stacks, locate: Callable[[str, int], LinePosition]
 ) -> list[tuple[Charge, Charge | None]]:
+    """For each sample, return a charge to its own line, and one to an edited caller if any."""
+
     @cache
-    def place(frame: Frame) -> Place:
+    def place(frame: Frame) -> LinePosition:
         return locate(frame.file, frame.line)
 
     found = []
@@ -79,7 +83,10 @@ def _candidates(
 
 
 def _choose(candidates: Sequence[tuple[Charge, Charge | None]]) -> list[Charge]:
-    """For the samples of one line. If both sides reach it by edited lines, it was only rerouted."""
+    """Charge one line's samples to edited callers, if those account for half of its change.
+
+    If both sides reach the line through edited lines, the diff has only changed the path to it.
+    """
     own = [each for each, _ in candidates]
     through = [edited for _, edited in candidates if edited]
     if len({each.side for each in through}) != 1:
@@ -91,10 +98,8 @@ def _choose(candidates: Sequence[tuple[Charge, Charge | None]]) -> list[Charge]:
 
 
 def main_callee(charges: Sequence[Charge]) -> str:
-    """Of one line's."""
+    """Return the callee that accounts for the largest part of one line's charges."""
     weights: Counter[str] = Counter()
     for each in charges:
-        weights[each.callee] += round(each.sample.cost.ns * 1e6) * (
-            1 if each.side == "head" else -1
-        )
+        weights[each.callee] += SIGN[each.side] * round(each.sample.cost.ns * 1e6)
     return max(weights, key=lambda name: abs(weights[name]))

@@ -1,4 +1,4 @@
-"""What addr2line, readelf and objdump say of objects and code."""
+"""Runs addr2line, readelf and objdump, and parses their output."""
 
 import posixpath
 import re
@@ -21,7 +21,7 @@ _TARGET = re.compile(r"^((?:\w+ +)?(?:j|call|loop)\S* +)0x([0-9a-f]+)$")
 def inlined_frames(
     objects: DebugObjects, path: Path, section: str, offsets: Sequence[int]
 ) -> list[tuple[Frame, ...]]:
-    """For each offset, the outermost first. Files have their whole paths."""
+    """Return each offset's inlined frames, the outermost first, with absolute file names."""
     output = objects.output("addr2line", "-afi", "-j", section, "-e", path, *map(hex, offsets))
     return [
         tuple(
@@ -38,7 +38,7 @@ def structure_sizes(objects: DebugObjects, path: Path) -> dict[str, int]:
 
 
 def disassemble(code: Sequence[tuple[int, bytes]], name: Callable[[int], str]) -> list[str]:
-    """Each instruction is given with its address. `name` spells the target of a branch."""
+    """`code` has each instruction's address and bytes. `name` turns a branch target into text."""
     if not code:
         return []
     with tempfile.NamedTemporaryFile() as file:

@@ -1,6 +1,7 @@
-"""The source lines of a kernel's instructions, through inlining."""
+"""Finds the source lines of a kernel's instructions, including those of inlined functions."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -10,64 +11,82 @@ from msgspec import Struct
 from kbench.build.debug_objects import MODULE, TREE, DebugObjects
 from kbench.core.errors import HostError
 from kbench.core.stacks import Address, Frame, Sample
-from kbench.measure.bench import Bench
-from kbench.measure.targets import Target
+from kbench.measure.kernels import Kernels
+from kbench.measure.targets import Resolver, Target
 from kbench.profiling import binutils
 from kbench.profiling.line_map import LineMap
 from kbench.profiling.recording import Memo
 from kbench.profiling.timed_code import ObjectFile, TimedCode
+from kbench.source.repository import Repository
 from kbench.system import progress
 from kbench.system.files import digest
 
-MODULE_FOLDER = "kmod/"  # what a profile calls the module's sources
+MODULE_FOLDER = "kmod/"  # the folder under which a profile shows the module's sources
 
 _OBJECTS_WITH_SIZES = 3
-_WORTH_A_BUILD = 0.02  # of the time, in functions that got no lines
+_WORTH_A_BUILD = 0.02  # build the commit if more than this share of the time has no lines
 
 
 class DebugInfo(Struct, frozen=True):
     inlined: dict[Address, tuple[Frame, ...]]
-    missing: frozenset[str]  # functions of which no object has the code that was timed
-    structures: dict[str, int]  # the sizes of those that the first functions know
+    missing: frozenset[str]  # the functions whose timed code is in none of the objects
+    structures: dict[str, int]  # the size of each structure in the hottest functions' objects
 
 
-def debug_info(
-    bench: Bench,
-    target: Target,
-    samples: Sequence[Sample],
-    functions: Sequence[str],
-    *,
-    may_build: bool,
-) -> DebugInfo:
-    """With `may_build`, a work tree that does not fit the target is brought to it."""
-    places = {each for sample in samples for each in (*sample.callers, sample.address)}
-    order = {name: rank for rank, name in enumerate(functions)}
-    wanted = sorted(
-        (a for a in places if a.function in order), key=lambda a: (order[a.function], a)
-    )
-    memo = Memo(bench.settings.cache, DebugInfo)
-    key = digest(target.commit, bench.kernels.recipe(target), repr(wanted))
-    if known := memo.get(key):
-        return known
+@dataclass(frozen=True)
+class DebugInfoReader:
+    repo: Repository
+    resolver: Resolver
+    kernels: Kernels
+    cache: Path
 
-    def attempt(build: bool) -> DebugInfo:
-        symbols = {each.symbol for each in wanted}
-        timed = TimedCode(bench.kernels.get(target))
+    def read(
+        self,
+        target: Target,
+        samples: Sequence[Sample],
+        functions: Sequence[str],
+        *,
+        may_build: bool,
+    ) -> DebugInfo:
+        """Look up the addresses that the samples have in `functions`.
+
+        The cache's build tree may be too far from the target to give the code that was timed.
+        With `may_build`, the target is then built there.
+        """
+        places = {each for sample in samples for each in (*sample.callers, sample.address)}
+        order = {name: rank for rank, name in enumerate(functions)}
+        wanted = sorted(
+            (a for a in places if a.function in order), key=lambda a: (order[a.function], a)
+        )
+        memo = Memo(self.cache, DebugInfo)
+        key = digest(target.commit, self.kernels.recipe(target), repr(wanted))
+        if known := memo.get(key):
+            return known
+        found = self._compile(target, wanted, build=False)
+        lost = sum(each.cost.ns for each in samples if each.address.function in found.missing)
+        if lost <= _WORTH_A_BUILD * sum(each.cost.ns for each in samples):
+            return found if found.missing else memo.put(key, found)
+        return memo.put(key, self._compile(target, wanted, build=True)) if may_build else found
+
+    def _compile(self, target: Target, wanted: Sequence[Address], *, build: bool) -> DebugInfo:
+        timed = TimedCode(self.kernels.get(target))
         with (
-            progress.task(f"reading the source lines of {bench.resolver.name(target)}"),
-            bench.kernels.debug_objects(target, symbols, build=build) as objects,
+            progress.task(f"reading the source lines of {self.resolver.name(target)}"),
+            self.kernels.debug_objects(target, {a.symbol for a in wanted}, build=build) as objects,
         ):
-            return _as_committed(read(objects, timed, wanted), bench, objects.tree, target.commit)
+            info = _look_up(objects, timed, wanted)
+        # kbench's build fixes may have shifted lines. Give them the commit's own numbers.
+        files = {frame.file for frames in info.inlined.values() for frame in frames}
+        fixes = LineMap.between(self.repo, objects.tree, target.commit, files)
+        inlined = {
+            address: tuple(f._replace(line=fixes.in_head(f.file, f.line).line) for f in frames)
+            for address, frames in info.inlined.items()
+        }
+        return DebugInfo(inlined, info.missing, info.structures)
 
-    found = attempt(build=False)
-    lost = sum(each.cost.ns for each in samples if each.address.function in found.missing)
-    if lost <= _WORTH_A_BUILD * sum(each.cost.ns for each in samples):
-        return found if found.missing else memo.put(key, found)
-    return memo.put(key, attempt(build=True)) if may_build else found
 
-
-def read(objects: DebugObjects, timed: TimedCode, addresses: Iterable[Address]) -> DebugInfo:
-    """The most important addresses come first."""
+def _look_up(objects: DebugObjects, timed: TimedCode, addresses: Iterable[Address]) -> DebugInfo:
+    """The sizes of structures are read from the objects of the first addresses."""
     by_symbol: dict[tuple[str, int], list[Address]] = {}
     for each in addresses:
         by_symbol.setdefault((each.symbol, each.start), []).append(each)
@@ -103,20 +122,9 @@ def read(objects: DebugObjects, timed: TimedCode, addresses: Iterable[Address]) 
 def _open(path: Path) -> ObjectFile | None:
     try:
         return ObjectFile(path)
-    except ELFError:  # as under link-time optimisation
+    except ELFError:  # with link-time optimisation, an object may not be an ELF file
         return None
 
 
 def _relative(frame: Frame) -> Frame:
     return frame._replace(file=frame.file.removeprefix(TREE).replace(MODULE, MODULE_FOLDER, 1))
-
-
-def _as_committed(info: DebugInfo, bench: Bench, built: str, commit: str) -> DebugInfo:
-    """The build's fixes may have shifted lines."""
-    files: Collection[str] = {frame.file for frames in info.inlined.values() for frame in frames}
-    fixes = LineMap.between(bench.repo, built, commit, files)
-    inlined = {
-        address: tuple(f._replace(line=fixes.in_head(f.file, f.line).line) for f in frames)
-        for address, frames in info.inlined.items()
-    }
-    return DebugInfo(inlined, info.missing, info.structures)

@@ -1,4 +1,4 @@
-"""Which line of the head each line of the base has become."""
+"""Maps each line of the base to the line of the head that it has become."""
 
 import re
 from collections import Counter, defaultdict
@@ -10,13 +10,13 @@ from kbench.core.profiles import Edit
 from kbench.source.hunks import Hunk, read_hunks
 from kbench.source.repository import Repository
 
-_TELLING_LETTERS = 20  # so many do not recur by chance
-_ALIKE = 0.6
-_MOST_PAIRS = 2500  # of lines in a hunk; a larger one is a rewrite
+_MOVED_LETTERS = 20  # equal lines with this many letters in all are not equal by chance
+_ALIKE = 0.6  # a line that is this similar to a removed one is a rewording of it
+_MOST_PAIRS = 2500  # a hunk with more pairs of an old and a new line counts as a rewrite
 
 
-class Place(NamedTuple):
-    """A line of the head, or one of the base that is removed."""
+class LinePosition(NamedTuple):
+    """A line of the head, or a line of the base that the diff removes."""
 
     file: str
     line: int
@@ -27,7 +27,7 @@ _Spot = tuple[str, int]  # a file and a line
 
 
 class LineMap:
-    """A line that only moved or was indented is not edited. One that was reworded is "added"."""
+    """A moved or re-indented line does not count as edited. A reworded line counts as added."""
 
     def __init__(self, hunks: Mapping[str, Sequence[Hunk]]) -> None:
         self.hunks = hunks
@@ -52,28 +52,28 @@ class LineMap:
 
     @classmethod
     def between(cls, repo: Repository, base: str, head: str, files: Collection[str]) -> "LineMap":
-        """As far as it concerns these files. Either side may be a commit or a tree."""
+        """Map the lines of these files. Either side may be a commit or a tree."""
         changed = [path for path in repo.changed_paths(base, head) if path in files]
         if changed:  # read_hunks takes commits
             base, head = (repo.commit_tree(f"{side}^{{tree}}", [], "") for side in (base, head))
         return cls({path: read_hunks(repo, [(base, head)], [path])[0] for path in changed})
 
     def shifted(self, file: str, line: int, before: Hunk | None = None) -> int:
-        """Where the diff's earlier hunks leave a line of the base."""
+        """Return the number of a base's line after the hunks above it, except `before`, apply."""
         earlier = (h for h in self.hunks.get(file, ()) if h.end <= line and h is not before)
         return line + sum(len(each.added) - len(each.removed) for each in earlier)
 
-    def in_head(self, file: str, line: int) -> Place:
-        """Of a line of the base."""
+    def in_head(self, file: str, line: int) -> LinePosition:
+        """Return what a line of the base has become."""
         if (file, line) in self._became:
             return self.of_head(*self._became[file, line])
         if (file, line) in self._removed:
-            return Place(file, line, "removed")
-        return Place(file, self.shifted(file, line))
+            return LinePosition(file, line, "removed")
+        return LinePosition(file, self.shifted(file, line))
 
-    def of_head(self, file: str, line: int) -> Place:
+    def of_head(self, file: str, line: int) -> LinePosition:
         edited = (file, line) in self._added and (file, line) not in self._moved
-        return Place(file, line, "added" if edited else "")
+        return LinePosition(file, line, "added" if edited else "")
 
 
 def _squeezed(text: str) -> str:
@@ -85,7 +85,7 @@ def _letters(text: str) -> int:
 
 
 def _moves(removed: Mapping[_Spot, str], added: Mapping[_Spot, str]) -> dict[_Spot, _Spot]:
-    """Runs of equal lines, the longest first. A short one counts if it has no rival."""
+    """Match runs of equal lines, the longest first. A short run counts only if it is unique."""
     spots = defaultdict(list)
     for spot, text in added.items():
         spots[text].append(spot)
@@ -102,7 +102,7 @@ def _moves(removed: Mapping[_Spot, str], added: Mapping[_Spot, str]) -> dict[_Sp
                     break
                 run.append((old, new))
             alone = often[text] == len(spots[text]) == 1
-            if alone or sum(_letters(removed[old]) for old, _ in run) >= _TELLING_LETTERS:
+            if alone or sum(_letters(removed[old]) for old, _ in run) >= _MOVED_LETTERS:
                 runs.append(run)
     moves: dict[_Spot, _Spot] = {}
     taken = set()
@@ -114,7 +114,7 @@ def _moves(removed: Mapping[_Spot, str], added: Mapping[_Spot, str]) -> dict[_Sp
 
 
 def _rewordings(old: Mapping[_Spot, str], new: Mapping[_Spot, str]) -> dict[_Spot, _Spot]:
-    """Within one hunk, the most alike first."""
+    """Match one hunk's removed lines with its added lines, the most similar pair first."""
     if len(old) * len(new) > _MOST_PAIRS:
         return {}
     alike = [(-SequenceMatcher(None, old[a], new[b]).ratio(), a, b) for a in old for b in new]

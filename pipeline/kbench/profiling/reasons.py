@@ -1,16 +1,17 @@
-"""What changed for code that the diff does not touch."""
+"""Explains why the cost of code that the diff does not touch has changed."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from kbench.core.profiles import LineCost
 from kbench.profiling.attribution import Charge, Side, net
 
-Change = Mapping[str, tuple[float, float]]  # the base's and the head's, by name
+BothSides = Mapping[str, tuple[float, float]]  # the base's and the head's value, by name
 
-_MUCH = 1 / 3  # of the whole change
+_MUCH = 1 / 3  # there are reasons only if this share of the change is in untouched code
 _LEAST_NS = 0.5
-_MOST = 3  # structures, and functions
-_TELLING = 0.02  # of a property of the table, or of a number of calls
+_MOST = 3  # at most this many structures, and this many functions, are named
+_NOTICEABLE = 0.02  # a smaller relative change in the table's shape or in calls is not reported
 _TABLE = {
     "average_depth": ("The trie is deeper", "The trie is shallower", "levels on average"),
     "size_kb": ("The trie is larger", "The trie is smaller", "KiB"),
@@ -23,8 +24,8 @@ _EVENTS = (
 )
 
 
-def reasons(charges: Sequence[Charge], shape: Change, structures: Change) -> tuple[str, ...]:
-    """None unless much of the change lies in such code."""
+def reasons(charges: Sequence[Charge], shape: BothSides, structures: BothSides) -> tuple[str, ...]:
+    """Return sentences on the table's shape, the sizes of structures, and functions' counts."""
     untouched = [each for each in charges if each.place.file and not each.place.edit]
     whole = net(charges).ns
     if abs(whole) < _LEAST_NS or net(untouched).ns / whole < _MUCH:
@@ -37,11 +38,20 @@ def reasons(charges: Sequence[Charge], shape: Change, structures: Change) -> tup
     return (*_table(shape), *resized[:_MOST], *_functions(charges, untouched, whole))
 
 
+def resized_structures(
+    sizes: BothSides, lines: Sequence[LineCost], texts: Mapping[str, Sequence[str]]
+) -> BothSides:
+    """Keep the resized structures that these lines' files mention, the most mentioned first."""
+    source = "\n".join(row for file in {each.file for each in lines} for row in texts.get(file, ()))
+    named = {n: source.count(f"struct {n} ") for n, (old, new) in sizes.items() if old != new}
+    return {n: sizes[n] for n in sorted(named, key=lambda n: (-named[n], n)) if named[n]}
+
+
 def _differ(old: float, new: float) -> bool:
-    return abs(new - old) > _TELLING * max(old, new)
+    return abs(new - old) > _NOTICEABLE * max(old, new)
 
 
-def _table(shape: Change) -> Iterator[str]:
+def _table(shape: BothSides) -> Iterator[str]:
     for name, (more, less, unit) in _TABLE.items():
         if name in shape and _differ(*shape[name]):
             old, new = shape[name]

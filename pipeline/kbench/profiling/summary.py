@@ -1,4 +1,4 @@
-"""Adds up what each line pays, by function, by line and by instruction."""
+"""Adds up the charges by function, by line and by instruction."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -10,13 +10,13 @@ from kbench.model.symbols import Symbols
 from kbench.profiling import binutils
 from kbench.profiling.attribution import Charge, Side, main_callee, net
 from kbench.profiling.excerpts import WIDEST
-from kbench.profiling.line_map import Place
+from kbench.profiling.line_map import LinePosition
 
 K = TypeVar("K", bound=Hashable)
 C = TypeVar("C", bound=Cost)
 Texts = Mapping[Side, Mapping[str, Sequence[str]]]  # the lines of each file
 
-_INSTRUCTIONS = 12  # of one line on one side, the dearest
+_INSTRUCTIONS = 12  # this many of a line's most expensive instructions are shown for each side
 
 
 def _grouped(charges: Iterable[Charge], key: Callable[[Charge], K]) -> dict[K, list[Charge]]:
@@ -27,11 +27,12 @@ def _grouped(charges: Iterable[Charge], key: Callable[[Charge], K]) -> dict[K, l
 
 
 def _figures(cost: Cost) -> dict[str, Any]:
+    """Round each field. Adding 0.0 turns -0.0 into 0.0."""
     return {name: round(getattr(cost, name), 4) + 0.0 for name in Cost.__struct_fields__}
 
 
 def _ranked(costs: Iterable[C]) -> tuple[C, ...]:
-    """Those that go the way of the whole change come before others of nearly their size."""
+    """Sort by size. A change in the direction of the total counts double."""
     found = [each for each in costs if each.ns or each.instructions]
     way = 1 if sum(each.ns for each in found) >= 0 else -1
     return tuple(sorted(found, key=lambda c: (-abs(c.ns) * (2 if c.ns * way > 0 else 1), repr(c))))
@@ -43,7 +44,7 @@ def functions(charges: Sequence[Charge]) -> tuple[FunctionShare, ...]:
 
 
 def lines(charges: Sequence[Charge], texts: Texts) -> tuple[LineCost, ...]:
-    def text(place: Place) -> str:
+    def text(place: LinePosition) -> str:
         file = texts["base" if place.edit == "removed" else "head"].get(place.file, ())
         return file[place.line - 1][:WIDEST] if 0 < place.line <= len(file) else ""
 
@@ -62,10 +63,10 @@ def lines(charges: Sequence[Charge], texts: Texts) -> tuple[LineCost, ...]:
 def instructions(
     charges: Sequence[Charge], of: Sequence[LineCost], symbols: Mapping[Side, Symbols]
 ) -> Iterator[InstructionCost]:
-    """On each side that has `symbols`."""
+    """Disassemble the instructions of the lines in `of`, for each side that is in `symbols`."""
     groups = _grouped(charges, lambda each: (each.payer, each.side))
     for line in of:
-        place = Place(line.file, line.line, line.edit)
+        place = LinePosition(line.file, line.line, line.edit)
         for side, table in symbols.items():
             own = groups.get(((place, "" if line.file else line.function), side), ())
             by_code = _grouped(own, lambda each: (each.sample.address, each.sample.code))

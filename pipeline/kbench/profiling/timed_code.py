@@ -1,4 +1,4 @@
-"""Whether an object's code is that of the kernel which was timed."""
+"""Checks that a recompiled object has the same code as the kernel that was timed."""
 
 import io
 import struct
@@ -12,12 +12,12 @@ from elftools.elf.sections import SymbolTableSection
 
 from kbench.core.kernel import Kernel
 
-# In the header of a bzImage.
+# These are offsets in the header of a bzImage.
 _SETUP_SECTORS = 0x1F1
 _PAYLOAD_OFFSET = 0x248
 _SECTOR = 512
 
-_WIDE_RELOCATIONS = (1, 24)  # R_X86_64_64 and R_X86_64_PC64; the others in code fill 4 bytes
+_RELOCATION_BYTES = {1: 8, 24: 8}  # R_X86_64_64 and R_X86_64_PC64; the others in code have 4
 
 
 class ObjectFile:
@@ -29,7 +29,7 @@ class ObjectFile:
         self._symbols = [each for each in symbols if isinstance(each["st_shndx"], int)]
 
     def find(self, name: str) -> list[tuple[str, int, int]]:
-        """The section, offset and size of each symbol of that name. Assembly may give no size."""
+        """List the section, offset and size of each such symbol. In assembly the size may be 0."""
         return [
             (self._elf.get_section(each["st_shndx"]).name, each["st_value"], each["st_size"])
             for each in self._symbols
@@ -41,7 +41,7 @@ class ObjectFile:
         return bytes(found.data()[start : start + size]) if found else b""
 
     def links_to(self, section: str, start: int, size: int, linked: bytes) -> bool:
-        """Whether its code there is `linked`, but for the addresses that the linker fills in."""
+        """Whether the code at that place equals `linked`, apart from its relocations."""
         own = bytearray(self.read(section, start, size))
         if not len(own) == len(linked) == size:
             return False
@@ -56,10 +56,8 @@ class ObjectFile:
             table = self._elf.get_section_by_name(f".rela{section}")
             entries = table.iter_relocations() if isinstance(table, RelocationSection) else ()
             self._holes[section] = [
-                slice(
-                    at := each["r_offset"], at + 4 + 4 * (each["r_info_type"] in _WIDE_RELOCATIONS)
-                )
-                for each in entries
+                slice(r["r_offset"], r["r_offset"] + _RELOCATION_BYTES.get(r["r_info_type"], 4))
+                for r in entries
             ]
         return self._holes[section]
 
@@ -71,7 +69,7 @@ class TimedCode:
         self._kernel = kernel
 
     def versions(self, symbol: str, address: int, size: int) -> list[bytes]:
-        """What the symbol at that address starts with. The module may have several of its name."""
+        """Read the symbol's first bytes. The module may have several symbols of that name."""
         for offset in self._vmlinux.address_offsets(address, size):
             self._vmlinux.stream.seek(offset)
             return [self._vmlinux.stream.read(size)]
@@ -80,7 +78,7 @@ class TimedCode:
 
     @cached_property
     def _vmlinux(self) -> ELFFile:
-        """kbench has every kernel compressed with gzip."""
+        """Unpack the bzImage. kbench's config always selects gzip."""
         image = self._kernel.image.read_bytes()
         (offset,) = struct.unpack_from("<I", image, _PAYLOAD_OFFSET)
         payload = image[(image[_SETUP_SECTORS] + 1) * _SECTOR + offset :]
