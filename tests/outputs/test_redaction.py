@@ -69,7 +69,9 @@ def test_a_failed_build_stores_no_local_path(cli, toy, tmp_path, monkeypatch):
     monkeypatch.delenv("KBENCH_REPO")
     results = tmp_path / "my results"
     monkeypatch.setenv("KBENCH_RESULTS", str(results))
-    toy.commit({"hook.sh": 'echo "error: no $PWD, and no $CCACHE_DIR/x"; exit 1'}, tag="v1.1")
+    # The process id makes the log differ each time that the build is tried.
+    hook = 'echo "error: no $PWD, and no $CCACHE_DIR/x"; echo $$; exit 1'
+    toy.commit({"hook.sh": hook}, tag="v1.1")
     done = cli("ci", "v1.1")
     (log,) = results.glob("logs/*")
     assert (done.code, f"The whole log is in {log}" in done.err) == (4, True)
