@@ -9,11 +9,13 @@ request that does not build.
 import csv
 import json
 import subprocess
+from dataclasses import fields
 from pathlib import Path
 
 import msgspec
 import pytest
 
+from kbench.core.runs import Run
 from kbench.store.results import Store
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/results.stream"))
@@ -66,8 +68,9 @@ def test_the_projects_own_results_open_whole():
     assert_opens_whole(Store(Path(__file__).resolve().parents[2] / "results"))
 
 
-def test_old_runs_gain_their_metrics(store, cli):
+def test_old_runs_gain_their_metrics_and_every_key(store, cli):
     run = cli("report", "--run", store.runs()[0].id, "--json").json
+    assert run.keys() >= {each.name for each in fields(Run)} - {"ancestry"}
     (time,) = run["scenarios"][0]["metrics"]
     assert (time["name"], time["unit"], time["base"], time["delta"]) == ("time", "ns", 100, 40)
     assert [culprit["metrics"] for culprit in run["culprits"]] == [["ipv4-host/time"]]

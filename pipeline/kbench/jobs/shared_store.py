@@ -6,8 +6,8 @@ from pathlib import Path
 
 import msgspec
 
-from kbench.core.errors import UsageError
 from kbench.source.repository import Repository
+from kbench.store.codec import read_state
 from kbench.store.results import Store
 from kbench.system import progress
 from kbench.system.files import write_atomic
@@ -27,14 +27,14 @@ def mention_runs(settings: Settings, *, always: bool) -> None:
 
 
 def take_over_watch(settings: Settings) -> None:
-    """Only what is about this tree's tags, since the state is pushed with the results."""
+    """Copy only what is about this tree's tags, since the state is pushed with the results."""
     shared, own = settings.shared_store, settings.results
     if not shared or not (shared / _SKIPPED).exists() or (own / _SKIPPED).exists():
         return
     repo = Repository.open(settings.repo, settings.cache)
     tags = repo.tags()
-    skipped = dict(_read(shared / _SKIPPED).items() & tags.items())
-    files = [path for path in shared.glob("watch/*/*.json") if _is_about(_read(path), tags)]
+    skipped = dict(read_state(shared / _SKIPPED, dict[str, str]).items() & tags.items())
+    files = [path for path in shared.glob("watch/*/*.json") if _is_about(path, tags)]
     if skipped or files:
         for path in files:
             write_atomic(own / path.relative_to(shared), path.read_bytes())
@@ -55,7 +55,7 @@ def take_over_checks(settings: Settings) -> None:
 
 
 def _take_over_findings(repo: Repository, shared: Path, own: Path) -> None:
-    """Those of this tree that still wait for --notify, with their runs."""
+    """Move this tree's findings that still wait for --notify, and copy their runs."""
     waiting = {path.read_text(errors="replace"): path for path in shared.glob("outbox/*.run")}
     old, new = Store(shared), Store(own)
     for run in old.runs() if waiting else ():
@@ -71,12 +71,6 @@ def _has_runs(store: Path) -> bool:
     return any(store.glob("*runs/*.json"))
 
 
-def _is_about(entry: Mapping[str, str], tags: Mapping[str, str]) -> bool:
+def _is_about(path: Path, tags: Mapping[str, str]) -> bool:
+    entry = read_state(path, dict[str, str])
     return (entry.get("tag"), entry.get("commit")) in tags.items()
-
-
-def _read(path: Path) -> dict[str, str]:
-    try:
-        return msgspec.json.decode(path.read_bytes(), type=dict[str, str])
-    except (msgspec.DecodeError, UnicodeError) as error:
-        raise UsageError(f"{path} is damaged ({error}); delete it to go on without it") from error

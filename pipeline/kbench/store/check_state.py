@@ -2,17 +2,14 @@
 
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from kbench.core.checks import PatchCheck
-from kbench.core.errors import UsageError
+from kbench.store.codec import read_state
 from kbench.system.files import digest, write_atomic
 from kbench.system.locks import locked
-
-T = TypeVar("T")
 
 
 class Queue(Struct):
@@ -28,7 +25,8 @@ class CheckState:
         return locked(self._folder / "lock", "another kbench check")
 
     def queue(self, project: int) -> Queue | None:
-        return _read(self._folder / f"project-{project}.json", Queue)
+        path = self._folder / f"project-{project}.json"
+        return read_state(path, Queue) if path.exists() else None
 
     def keep_queue(self, project: int, queue: Queue) -> None:
         write_atomic(self._folder / f"project-{project}.json", msgspec.json.encode(queue))
@@ -37,17 +35,9 @@ class CheckState:
         return self._folder / str(series)
 
     def checks(self, series: int) -> dict[int, PatchCheck] | None:
-        """The final ones by patch, posted or not. None if the series is new here."""
-        return _read(self._folder / f"{series}.json", dict[int, PatchCheck])
+        """Return each patch's final check, posted or not, or None if the series is new here."""
+        path = self._folder / f"{series}.json"
+        return read_state(path, dict[int, PatchCheck]) if path.exists() else None
 
     def keep_checks(self, series: int, checks: dict[int, PatchCheck]) -> None:
         write_atomic(self._folder / f"{series}.json", msgspec.json.encode(checks))
-
-
-def _read(path: Path, kind: type[T]) -> T | None:
-    try:
-        return msgspec.json.decode(path.read_bytes(), type=kind)
-    except FileNotFoundError:
-        return None
-    except (msgspec.DecodeError, UnicodeError) as error:
-        raise UsageError(f"{path} is damaged ({error}); delete it to go on without it") from error

@@ -1,10 +1,13 @@
 """A record as the bytes of a file, with a checksum, and back."""
 
 import re
+from dataclasses import is_dataclass, replace
+from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
+from kbench.core.errors import UsageError
 from kbench.core.records import FORMAT
 from kbench.system.files import digest
 
@@ -22,12 +25,12 @@ class TooNew(Exception):
     """A later release wrote the file."""
 
 
-class _Header(msgspec.Struct):
+class _Format(msgspec.Struct):
     format: int
 
 
 class _Checked(msgspec.Struct):
-    """All that is checked beyond the types, of a measurement or a run."""
+    """The keys of a measurement or a run for which more than the type is checked."""
 
     checksum: str | None = None
     status: str = "ok"
@@ -44,7 +47,7 @@ def encode(record: object, indent: int = -1) -> bytes:
 
 
 def decode(data: bytes, kind: type[T]) -> T:
-    version = parse(data, _Header).format
+    version = parse(data, _Format).format
     if version > FORMAT:
         raise TooNew(f"it has format {version}; upgrade kbench to read it")
     checked = parse(data, _Checked)
@@ -56,14 +59,24 @@ def decode(data: bytes, kind: type[T]) -> T:
     lacks_time = None in (checked.median_ns, checked.mad_ns)
     if checked.status == "ok" and lacks_time and not checked.metrics:
         raise Damaged("it is damaged (its figure is null)")
-    return parse(data, kind)
+    record = parse(data, kind)
+    # msgspec does not set a dataclass's defaults, and would then leave their keys out of the JSON.
+    return replace(record) if is_dataclass(record) and not isinstance(record, type) else record
 
 
 def parse(data: bytes, kind: type[T]) -> T:
-    """For a file without a format or a checksum."""
+    """Decode without looking for a format or a checksum."""
     try:
         return msgspec.json.decode(data, type=kind)
     except (msgspec.DecodeError, UnicodeError) as error:
         raise Damaged(f"it is damaged ({error})") from error
     except RecursionError as error:
         raise Damaged("it is damaged (it is nested too deeply)") from error
+
+
+def read_state(path: Path, kind: type[T], remedy: str = "go on without it") -> T:
+    """Read a file of `watch` or `check`. To pass over a damaged one would repeat or lose work."""
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise UsageError(f"{path} is damaged ({error}); delete it to {remedy}") from error

@@ -22,12 +22,12 @@ _PATH = re.compile(
 
 
 def without_folders(text: str) -> str:
-    """Each absolute path becomes its last name, and that of a log its path within the store."""
+    """Cut each absolute path to its last name, and that of a log to its path within the store."""
     return _PATH.sub("", _LOG.sub(r"\1", text))
 
 
 def edit_messages(record: T, edit: Callable[[str], str] = without_folders) -> T:
-    """`record` is a run or a measurement, or its decoded JSON. Subjects and source are left."""
+    """Edit the messages of a run or a measurement, but not its subjects or source lines."""
 
     def walk(value: Any, is_message: bool) -> Any:
         if isinstance(value, dict):

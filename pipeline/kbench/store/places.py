@@ -1,4 +1,4 @@
-"""Where a store is, unless the user says."""
+"""Where a store is if the user gives no --results."""
 
 import re
 from pathlib import Path
@@ -15,5 +15,5 @@ def store_of_tree(tree: str) -> Path:
 
 
 def shared_store() -> Path:
-    """Where earlier releases kept the results of all kernel trees together."""
+    """Earlier releases kept the results of all kernel trees together here."""
     return platformdirs.user_data_path("kbench") / "results"

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import msgspec
 
-from kbench.core.errors import UsageError
 from kbench.core.releases import release_key
+from kbench.store.codec import read_state
 from kbench.system import progress
 from kbench.system.files import digest, write_atomic
 from kbench.system.locks import locked
@@ -29,7 +29,7 @@ class WatchState:
         return locked(self._folder / "lock", "another kbench watch")
 
     def begin(self, tags: Mapping[str, str], pushed: Collection[str] = ()) -> None:
-        """The first time, note the tags that are already there. A pushed tag is never one."""
+        """The first time, note the tags that are there, to skip them. Never skip a pushed one."""
         first = not self._skipped.exists()
         before = tags if first else self._read_skipped()
         skipped = {tag: commit for tag, commit in before.items() if tag not in pushed}
@@ -39,7 +39,7 @@ class WatchState:
             write_atomic(self._skipped, _encode(skipped))
 
     def pending(self, tags: Mapping[str, str]) -> list[str]:
-        """In release order. A tag that now points at another commit is new again."""
+        """Return the new tags in release order. One that has been moved is new again."""
         skipped = self._read_skipped()
         new = (tag for tag, commit in tags.items() if skipped.get(tag) != commit)
         return sorted(
@@ -63,12 +63,7 @@ class WatchState:
         return self._folder / "done" / f"{digest(tag, commit)}.json"
 
     def _read_skipped(self) -> dict[str, str]:
-        try:
-            return msgspec.json.decode(self._skipped.read_bytes(), type=dict[str, str])
-        except (msgspec.DecodeError, UnicodeError) as error:
-            raise UsageError(
-                f"{self._skipped} is damaged ({error}); delete it to watch from the present tags on"
-            ) from error
+        return read_state(self._skipped, dict[str, str], "watch from the present tags on")
 
 
 def _encode(fields: Mapping[str, str]) -> bytes:
