@@ -12,7 +12,8 @@ import vl_convert
 
 from kbench.core.rule import Rule
 from kbench.jobs.report import ReportRequest
-from kbench.outputs import charts, progression
+from kbench.outputs import charts
+from kbench.outputs.history import History
 from kbench.outputs.points import Point
 from kbench.store.results import Store
 
@@ -32,13 +33,13 @@ def main() -> None:
     points = sorted(Store(arguments.results).scan(Point), key=lambda point: point.created)
     latest = {point.scenario: point.series for point in points if point.status == "ok"}
     points = [point for point in points if point.series == latest.get(point.scenario)]
-    history = progression.trace(points, [], Rule(), ReportRequest().judged)
+    history = History(points, [], Rule(), ReportRequest().judged)
     panels = []
     for subject, (metric, names) in ROWS.items():
         for family in "IPv4", "IPv6":
             wanted = {(name.format(family.lower()), metric) for name in names}
-            lines = [each for each in history.lines if (each.name, each.metric.name) in wanted]
-            panel = charts.panel("", lines, history.names)
+            curves = [each for each in history.curves if (each.name, each.metric.name) in wanted]
+            panel = charts.panel("", curves, history.names)
             panel["encoding"]["x"]["axis"]["labelAngle"] = -90  # or some would give way
             panels.append(panel | {"title": f"{family} {subject}", "width": 380, "height": 200})
     title = {"text": "Linux routing by release", "subtitle": NOTE}

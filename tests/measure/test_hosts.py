@@ -6,7 +6,7 @@ import pytest
 
 from kbench.core.errors import KvmError
 from kbench.core.rule import Rule
-from kbench.outputs import progression
+from kbench.outputs.history import History
 from kbench.runners import host
 from kbench.store.results import Store
 from tests.support.toy import cost
@@ -45,8 +45,8 @@ def test_a_comparison_takes_no_figure_from_another_host(cli, toy, move_to, tmp_p
     assert {each["host"]["id"] for each in done.json["measurements"]} == {second}
 
     store = Store(tmp_path / "results")
-    history = progression.trace(store.measurements(), store.runs(), Rule())
-    assert history.lines and not any(line.changes for line in history.lines)
+    history = History(store.measurements(), store.runs(), Rule())
+    assert history.curves and not any(curve.steps for curve in history.curves)
 
 
 def test_a_sweep_does_not_resume_from_another_host(cli, move_to):
@@ -80,7 +80,7 @@ def test_hosted_runners_measure_verdicts_and_keep_one_modelled_series(
         toy.commit(cost(100 + number), tag=f"v1.{number}")
         assert cli("ci", f"v1.{number}", "--meter", "kvm", "--json").json["meter"] == "kvm"
     store = Store(tmp_path / "results")
-    (line,) = progression.trace(store.measurements(), store.runs(), Rule()).lines
+    (line,) = History(store.measurements(), store.runs(), Rule()).curves
     assert (line.meter, [point.median_ns for point in line.points]) == ("model", [100, 101, 102])
 
 

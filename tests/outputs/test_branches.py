@@ -6,7 +6,7 @@ import pytest
 from kbench.core.ancestry import Ancestry
 from kbench.core.rule import Rule
 from kbench.outputs import trend
-from kbench.outputs.progression import trace
+from kbench.outputs.history import History
 from tests.support.reports import history, measurement, regression, sha
 from tests.support.toy import cost
 
@@ -27,7 +27,7 @@ def lines(names, *pasts):
     ]
     run = regression(ancestry=ancestry, commits={}, steps=())
     return [
-        " ".join(p.subject for p in line.points) for line in trace(results, [run], Rule()).lines
+        " ".join(p.subject for p in line.points) for line in History(results, [run], Rule()).curves
     ]
 
 
@@ -54,7 +54,7 @@ def test_each_branch_is_a_line(names, pasts, expected):
 
 def test_a_comments_chart_keeps_to_the_branch():
     strays = [measurement(tag, 300.0) for tag in ("v3.10.1", "v3.10-rt1")]
-    chart = trend.mermaid(regression(), [*history(), *strays])
+    chart = trend.mermaid(regression(), {each.id: each for each in (*history(), *strays)})
     assert '["v3.9", "v3.10", "v3.11-rc1", "v3.11", "v3.12"]' in chart
 
 

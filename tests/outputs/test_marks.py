@@ -66,7 +66,12 @@ def test_nor_is_one_that_does_not_build_in_the_headline(tmp_path):
     failed = regression(verdict="unavailable", scenarios=(), culprits=())
     pull = replace(failed, command=f"{failed.command} --merge-base")
     base = [result("v3.11", 100.0)]
-    for run, headline in (failed, "v3.12 could not be measured"), (pull, "Nothing has been"):
+    for run, headline in (
+        (failed, "v3.12 could not be measured"),
+        (replace(failed, untrusted=True), "Nothing has been"),
+        (pull, "Nothing has been"),  # as a release stored it
+        (replace(pull, untrusted=False), "v3.12 could not be measured"),
+    ):
         assert f"<h1>{headline}" in made(stored(tmp_path, run, measurements=base), "html")
 
 

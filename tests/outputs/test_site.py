@@ -2,17 +2,19 @@
 
 import random
 from itertools import permutations
+from typing import get_args
 from urllib.parse import unquote, urlsplit
 
 import pytest
 
-from kbench.catalog.judged import judged_metrics
+from kbench.catalog.judged import judged_metrics, scenario_metrics
 from kbench.compare.run import run_verdict
 from kbench.compare.scenario import judge_scenario
 from kbench.core.errors import UsageError
 from kbench.core.metrics import Metric
 from kbench.core.records import Host
 from kbench.core.rule import Rule
+from kbench.core.runs import Verdict
 from kbench.jobs.report import ReportRequest, report
 from kbench.jobs.stored import compare_stored
 from kbench.outputs import site as writer
@@ -337,10 +339,13 @@ def test_the_picker_agrees_with_the_rule(tmp_path, page, rule):
     verdicts = set()
     for base, head in permutations(kernels, 2):
         pairs = zip(kernels[base], kernels[head], strict=True)
-        judged = [judge_scenario(rule, metrics, *pair, {}) for pair in pairs]
+        judged = [
+            judge_scenario(rule, scenario_metrics(metrics, new.workload.scenario), old, new, {})
+            for old, new in pairs
+        ]
         assert found[base + head] == outcome(judged)
         verdicts |= {each.verdict for each in judged}
-    assert verdicts == {"broken", "regression", "improvement", "unchanged", "unavailable"}
+    assert verdicts == set(get_args(Verdict))
 
 
 def test_the_picker_agrees_with_compare_stored(tmp_path, page):

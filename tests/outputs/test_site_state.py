@@ -9,9 +9,8 @@ from kbench.compare.scenario import with_metrics
 from kbench.core.records import Provenance
 from kbench.core.rule import Rule
 from kbench.outputs import site
-from kbench.outputs.progression import trace
-from kbench.outputs.site.links import Explanations
-from kbench.outputs.site.state import of_branches
+from kbench.outputs.history import History
+from kbench.outputs.site.state import overview
 from tests.support.profiles import profile
 from tests.support.records import replace
 from tests.support.reports import regression, sha
@@ -23,8 +22,7 @@ def tags(*times, **fields):
 
 
 def state(results, *runs):
-    history = trace(results, runs, Rule(), METRICS)
-    return of_branches(history, {r.id: r for r in results}, runs, Rule(), Explanations(runs))
+    return overview(History(results, runs, Rule(), METRICS))
 
 
 def still_open(results, *runs):
@@ -88,11 +86,19 @@ def test_a_mend_counts_only_on_its_own_branch():
     assert state(results, run).branches[1].state == "no regression of its own"
 
 
+def test_the_cards_have_the_branches_of_the_graph():
+    """Here only a run that compares nothing has recorded where they fork."""
+    results = [*tags(100, 100), result("v1.0.1", 80.0, day=5)]
+    past = ancestry("v1.0 v1.1", "v1.0 v1.0.1")
+    sweep = comparison(*results[:2], kind="sweep", verdict=None, scenarios=(), ancestry=past)
+    assert still_open(results, sweep) == [[], []]
+
+
 def test_another_compilers_figure_mends_nothing():
     results = tags(100, 140, 90)
     results[2] = replace(results[2], kernel=replace(results[2].kernel, compiler="gcc 13"))
     (found,) = state(results).branches[0].regressions
-    assert found.losses[0].seen == sha("v1.1")
+    assert found.changes[0].last_seen == sha("v1.1")
 
 
 def test_a_comparison_of_two_branches_or_configs_opens_nothing():

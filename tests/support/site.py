@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from kbench import catalog
+from kbench.catalog.judged import scenario_metrics
 from kbench.compare.run import run_verdict
 from kbench.compare.scenario import judge_scenario
 from kbench.core.ancestry import Ancestry
@@ -28,7 +29,8 @@ def result(name, ns, scenario="ipv4-bgp", day=0, **fields):
 
 def comparison(base, head, day=20, accepted=None, **fields):
     """A `ci` run of one scenario, with the verdict that the rule gives."""
-    judged = judge_scenario(Rule(), METRICS, base, head, accepted or {})
+    metrics = scenario_metrics(METRICS, head.workload.scenario)
+    judged = judge_scenario(Rule(), metrics, base, head, accepted or {})
     values = {
         "id": sha(f"{base.id} {head.id} {day}")[:12],
         "created": START + timedelta(days=day),

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-DEPTH = 400  # commits that are kept of each line
+DEPTH = 400  # how many commits an `Ancestry` keeps
 _DIGITS = 10
 
 Relation = Literal["ancestor", "diverged", "unrelated", "unknown"]
@@ -25,12 +25,12 @@ class Ancestry(Struct, frozen=True):
 
     @property
     def is_snapshot(self) -> bool:
-        """A commit without a past, such as an imported tarball."""
+        """The commit has no parent, as with an imported tarball."""
         return self.whole and " " not in self.line
 
 
 def relation(older: Ancestry | None, newer: Ancestry | None) -> Relation:
-    """Whether `older` lies on the branch of `newer`."""
+    """Say whether `older` lies on the branch of `newer`."""
     if not (older and newer):
         return "unknown"
     if older.line[:_DIGITS] in newer.line:

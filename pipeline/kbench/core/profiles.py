@@ -8,7 +8,7 @@ Edit = Literal["", "added", "removed"]  # what the diff does to a line
 
 
 class Cost(Struct, frozen=True, kw_only=True):
-    """For each operation. In a profile of two revisions, the head's less the base's."""
+    """The cost for each operation. With two revisions, it is the head's minus the base's."""
 
     ns: float
     instructions: float
@@ -23,7 +23,7 @@ class FunctionShare(Cost, frozen=True, kw_only=True):
 
 
 class LineCost(Cost, frozen=True, kw_only=True):
-    """Code without debug information has one for each function, with no file and line 0."""
+    """Without debug information, a whole function counts as line 0 of no file."""
 
     file: str
     line: int  # in the head; in the base if it is removed
@@ -76,5 +76,5 @@ class SourceProfile(Struct, frozen=True, kw_only=True):
 
     @property
     def ns(self) -> float:
-        """What all lines add up to."""
+        """The costs of all lines add up to this."""
         return self.head_ns - (self.base_ns or 0.0)

@@ -9,7 +9,7 @@ from kbench.core.profiles import Cost
 
 
 class Frame(NamedTuple):
-    """Without debug information it has only the name of its symbol."""
+    """Without debug information a frame has only the name of its symbol."""
 
     function: str
     file: str = ""
@@ -38,7 +38,7 @@ class Sample(Struct, frozen=True):
 
 
 class Stacks(Struct, frozen=True):
-    """One scenario on one kernel."""
+    """The samples of one scenario on one kernel."""
 
     samples: tuple[Sample, ...]
     inlined: dict[Address, tuple[Frame, ...]]  # the outermost first
@@ -47,7 +47,7 @@ class Stacks(Struct, frozen=True):
         return self.inlined.get(address) or (Frame(address.function),)
 
     def stack(self, sample: Sample) -> tuple[Frame, ...]:
-        """Through calls and inlining alike, the outermost first."""
+        """Return the frames of both calls and inlining, the outermost first."""
         return tuple(f for each in (*sample.callers, sample.address) for f in self.frames_at(each))
 
 

@@ -1,6 +1,5 @@
 """`kbench comment`: bring a run's report to those whom it concerns."""
 
-import os
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -12,10 +11,9 @@ from kbench.core.errors import HostError, UsageError
 from kbench.core.runs import EXIT_CODES, Run
 from kbench.inputs import github_event
 from kbench.outputs import github_step, markdown
-from kbench.outputs.github import GitHub
+from kbench.outputs.github import BODY_LIMIT, GitHub
 from kbench.outputs.points import Point
-from kbench.outputs.rest import Refused
-from kbench.outputs.threads import BODY_LIMIT, Threads
+from kbench.outputs.rest import ignoring
 from kbench.store.results import Store
 from kbench.system import progress
 from kbench.system.files import write_atomic
@@ -37,44 +35,42 @@ class Destination:
 def comment(
     store: Store, runs: Sequence[Run], to: Destination, sleep: Callable[[float], None] = time.sleep
 ) -> list[str]:
-    """Returns the addresses of what it wrote. `to.pr` gets only the last run on its head."""
+    """Return the addresses of what was posted. `to.pr` gets only the last run on its head."""
     if not re.fullmatch(r"[\w-]+/(?!\.\.?$)[\w.-]+", to.repository, re.ASCII):
         raise UsageError(f"--github-repo {to.repository}: not of the form OWNER/NAME")
     if to.pr and to.workflow_run:
         raise UsageError("--workflow-run finds the pull request itself: leave out --pr")
     posted: list[str] = []
-    history = list(store.scan(Point))
+    results = list(store.scan(Point))
     if not to.pr:
-        github_step.add_summary(runs, history)
-    url = os.environ.get("GITHUB_API_URL") or "https://api.github.com"
-    with closing(GitHub(url, os.environ.get("GITHUB_TOKEN", "").strip(), sleep)) as api:
-        threads = Threads(api, to.repository, to.login)
+        github_step.add_summary(runs, results)
+    with closing(GitHub(to.repository, to.login, sleep)) as github:
         if to.pr:
-            posted += _to_pull(threads, store, runs, history, to) if runs else ()
+            posted += _to_pull(github, store, runs, results, to) if runs else ()
         else:
             for run in runs:
                 shown = _distrusted(run) if to.workflow_run else run
-                with _keeping(store, [shown], history):
-                    text = markdown.render(shown, history, BODY_LIMIT)
-                    posted += _post(threads, run, text, to)
+                with _keeping(store, [shown], results):
+                    text = markdown.render(shown, results, BODY_LIMIT)
+                    posted += _post(github, run, text, to)
     for address in posted:
         progress.say(f"the report is at {address}")
     return posted
 
 
 @contextmanager
-def _keeping(store: Store, runs: Sequence[Run], history: Sequence[Point]) -> Iterator[None]:
+def _keeping(store: Store, runs: Sequence[Run], results: Sequence[Point]) -> Iterator[None]:
     """If GitHub fails, the report on the last of the runs is left in the store."""
     try:
         yield
     except HostError as error:
         kept = store.path / "comment.md"
-        write_atomic(kept, markdown.render(runs[-1], history, BODY_LIMIT))
+        write_atomic(kept, markdown.render(runs[-1], results, BODY_LIMIT))
         raise HostError(f"{error}\nThe report is kept in {kept}.") from None
 
 
 def _to_pull(
-    threads: Threads, store: Store, runs: Sequence[Run], history: Sequence[Point], to: Destination
+    github: GitHub, store: Store, runs: Sequence[Run], results: Sequence[Point], to: Destination
 ) -> list[str]:
     """A store may hold the runs of other pull requests, and of this one's earlier heads."""
     assert to.pr
@@ -83,7 +79,7 @@ def _to_pull(
     def text_for(heads: list[str]) -> str | None:
         chosen[:] = [run for run in runs if not heads or _is_on(run, heads)][-1:]
         if chosen:
-            return markdown.render(chosen[0], history, BODY_LIMIT)
+            return markdown.render(chosen[0], results, BODY_LIMIT)
         missing = f"the head of pull request {to.pr} is {heads[0][:12]}"
         if not to.optional:
             raise UsageError(f"{missing}, and no run to post is on it; `kbench ci` makes one")
@@ -91,10 +87,10 @@ def _to_pull(
         return None
 
     try:
-        with _keeping(store, chosen, history):
-            address = threads.comment_on_head(to.pr, text_for)
+        with _keeping(store, chosen, results):
+            address = github.comment_on_head(to.pr, text_for)
     finally:
-        github_step.add_summary(chosen, history)
+        github_step.add_summary(chosen, results)
     return [address] if address else []
 
 
@@ -102,39 +98,36 @@ def _is_on(run: Run, commits: Sequence[str]) -> bool:
     return any(commit in commits for commit in ([run.head] if run.head else run.commits))
 
 
-def _post(threads: Threads, run: Run, text: str, to: Destination) -> Iterator[str]:
+def _post(github: GitHub, run: Run, text: str, to: Destination) -> Iterator[str]:
     if to.workflow_run:
-        numbers = _pulls_of_event(threads, run)
+        numbers = _pulls_of_event(github, run)
     elif run.verdict is None or EXIT_CODES[run.verdict] != 1:
         progress.say("no regression, so there is nobody to tell")
         return
     else:
         _check_ids(run)
-        pulls = [threads.pulls_of(culprit.commit) for culprit in run.culprits]
+        pulls = [github.pulls_of(culprit.commit) for culprit in run.culprits]
         numbers = {found[0].number for found in pulls if found}
         if not pulls or not all(pulls):
-            yield _to_maintainers(threads, run.head or "", text, to)
+            yield _to_maintainers(github, run.head or "", text, to)
     for number in sorted(numbers):
-        yield threads.comment(number, text)
+        yield github.comment(number, text)
 
 
-def _to_maintainers(threads: Threads, head: str, text: str, to: Destination) -> str:
-    try:
-        return threads.issue(head, text)
-    except Refused as refusal:
-        if refusal.status != HTTPStatus.GONE:
-            raise
+def _to_maintainers(github: GitHub, head: str, text: str, to: Destination) -> str:
+    with ignoring(HTTPStatus.GONE):
+        return github.issue(head, text)
     progress.say(f"{to.repository} has Issues switched off, so the report goes on a commit")
     # GitHub tells a commit's author of a comment. The culprit's may be a stranger upstream, but
     # the commit that holds the workflow is this repository's own.
     place, reader = github_event.origin(to.repository)
     reader = reader or to.repository.partition("/")[0]
     greeting = f"@{reader}: this report is here because Issues are switched off."
-    return threads.commit_comment(place or head, head, f"{greeting}\n\n{text}")
+    return github.commit_comment(place or head, head, f"{greeting}\n\n{text}")
 
 
 def _check_ids(run: Run) -> None:
-    """They become part of addresses and markers."""
+    """The ids become part of addresses and markers."""
     for commit in (run.base, run.head, *(culprit.commit for culprit in run.culprits)):
         if not _COMMIT.fullmatch(commit or ""):
             raise UsageError(f"the stored run names {commit!r:.80}, which is no commit id")
@@ -149,14 +142,14 @@ def _distrusted(run: Run) -> Run:
     return replace(run, command=command, notes=(_FORK_NOTE, *run.notes))
 
 
-def _pulls_of_event(threads: Threads, run: Run) -> set[int]:
-    """The artifact has no say in where its report goes."""
+def _pulls_of_event(github: GitHub, run: Run) -> set[int]:
+    """The event decides where the report goes, since a fork wrote the artifact."""
     origin = github_event.workflow_run()
     if origin.event != "pull_request":
         raise UsageError(f"the workflow ran for {origin.event}, and not for a pull request")
     if run.head != origin.head_sha:
         raise UsageError(f"the report is on {run.head}, but the workflow ran on {origin.head_sha}")
-    pulls = threads.pulls_from(origin.head_repository.owner.login, origin.head_branch)
+    pulls = github.pulls_from(origin.head_repository.owner.login, origin.head_branch)
     numbers = {pull.number for pull in pulls if pull.head and pull.head.sha == run.head}
     if not numbers:
         progress.say(f"no open pull request has the head {run.head} any more")

@@ -25,12 +25,12 @@ class Outbox:
         self._failed: set[Path] = set()
 
     def add(self, finding: str, run: Run) -> None:
-        """A stored run. It replaces one that waits under the same name."""
+        """Queue a stored run, in place of one that waits under the same name."""
         if self._settings.notify:
             write_atomic(self._folder / f"{finding}.run", run.id)
 
     def send(self) -> None:
-        """One for which the command fails waits until after `end_round`."""
+        """If the command fails for a report, that one is not tried again before `end_round`."""
         if not (self._settings.notify and self._folder.exists()):
             return
         with locked(self._folder / "lock", "another kbench to notify"):
@@ -48,7 +48,7 @@ class Outbox:
     def _send(self, command: str, entry: Path) -> bool:
         id = entry.read_text(errors="replace")
         with tempfile.TemporaryDirectory(prefix="kbench-notify-") as scratch:
-            # A file and no pipe, since git send-email reads its input twice.
+            # The report goes through a file, since git send-email reads its input twice.
             text = Path(scratch, "report")
             try:
                 report(
@@ -69,7 +69,7 @@ class Outbox:
 
 
 def _run(command: str, text: Path, env: dict[str, str]) -> str:
-    """How it failed, if it did. What it prints goes with the progress."""
+    """Run the command, show its output, and return how it failed, or nothing."""
     with text.open("rb") as source, tempfile.TemporaryFile() as said:
         with process.spawn(["/bin/sh", "-c", command], stdin=source, stdout=said, env=env) as child:
             try:

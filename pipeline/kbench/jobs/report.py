@@ -7,7 +7,6 @@ from pathlib import Path
 from kbench.catalog.judged import judged_metrics
 from kbench.core.errors import UsageError
 from kbench.core.metrics import Metric
-from kbench.core.records import Measurement
 from kbench.core.rule import Rule
 from kbench.core.runs import Run
 from kbench.core.suites import Listing
@@ -20,11 +19,11 @@ from kbench.outputs import (
     ktap,
     mail,
     markdown,
-    progression,
     run_report,
     spreadsheet,
     words,
 )
+from kbench.outputs.history import History
 from kbench.outputs.points import Point
 from kbench.outputs.redaction import redacted
 from kbench.store.results import Store
@@ -42,7 +41,7 @@ class ReportRequest:
     run: str | None = None  # a run's id or head; None is the latest
     history: bool = False
     rule: Rule = field(default_factory=Rule)
-    scenarios: tuple[str, ...] = ()  # of the history; none means all
+    scenarios: tuple[str, ...] = ()  # those of the history to keep; if empty, all
     origin: str = "kbench"
     metrics: tuple[Metric, ...] = ()  # the user's own
     listing: Listing | None = None  # for the suites of the user's own scenarios
@@ -71,7 +70,7 @@ def report(store: Store, request: ReportRequest) -> None:
 
 
 def _latest_comparison(store: Store, latest: Run) -> Run:
-    """A profile may have come since. The user is told which it is, as they may have edited too."""
+    """Step back over later profiles. Say which run it is, as the user may have edited since."""
     runs = [latest] if latest.verdict else store.runs(work_tree=True)
     run = next((each for each in reversed(runs) if each.verdict), latest)
     if run.verdict:
@@ -98,8 +97,7 @@ def _of_run(store: Store, run: Run, request: ReportRequest) -> str:
     if request.format == "markdown":
         apart = [each for each in store.measurements_of(run) if each.work_tree]
         return markdown.render(run, [*store.scan(Point), *apart])
-    ids = dict.fromkeys([*run.measurement_ids, *sorted(run_report.measurement_ids(run))])
-    own: list[Measurement] = [found for id in ids if (found := store.measurement(id))]
+    own = list(filter(None, map(store.measurement, run_report.measurement_ids(run))))
     if request.format == "commit":
         return commit_message.render(run, own)
     if request.format == "ktap":
@@ -135,7 +133,7 @@ def _of_history(store: Store, request: ReportRequest) -> str | bytes:
             raise UsageError("KTAP reports one run, and not the history")
         case "mail":
             raise UsageError("a mail reports one run, and not the history")
-    history = progression.trace(points, store.runs(), request.rule, request.judged)
+    history = History(points, store.runs(), request.rule, request.judged, load=store.measurement)
     if request.format == "markdown":
         return markdown.lay_out(history_report.compose(history))
     return charts.png(history) if request.format == "png" else charts.svg(history)

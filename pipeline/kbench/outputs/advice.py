@@ -1,33 +1,31 @@
 """A report's second paragraph: who is to blame, and what to do next."""
 
-from collections.abc import Iterator
-
-from kbench.core.runs import EXIT_CODES, Run
+from kbench.core.runs import Run
 from kbench.outputs import coverage, patches, words
-from kbench.outputs.blocks import Block, Code, Line, Paragraph, spans
+from kbench.outputs.blocks import Code, Paragraph, Phrase, spans
 
 
-def paragraph(run: Run) -> Iterator[Block]:
+def paragraph(run: Run) -> Paragraph:
     line: list[str] = []
     for culprit in run.culprits:
         patch = words.patch_number(run, culprit.commit)
         line += ["Caused by " if culprit.verified else "Suspected: ", patch and f"{patch}, "]
         line += [*spans(words.cite(culprit)), ". "]
-    yield Paragraph((*line, *spans(_next_step(run))))
+    return Paragraph((*line, *spans(_next_step(run))))
 
 
-def _next_step(run: Run) -> Line:
+def _next_step(run: Run) -> Phrase:
     if run.unfinished:
         return "The run met its time limit; the same command continues it."
     if run.failures and not (run.culprits or any(patch.breakage for patch in run.patches)):
         return "Mend the failure below, or choose other revisions."
-    if run.breakage or EXIT_CODES[run.verdict or "unchanged"] == 1:
+    if run.breakage or words.failed(run.verdict):
         return _for_a_fault(run)
     if run.verdict == "inconclusive":
         return _for_a_verdict(run)
     if run.verdict == "unavailable":
         return "The reasons are below. Choose scenarios that both kernels offer."
-    if coverage.gap(run):
+    if coverage.gap(run.coverage):
         return (
             "Choose scenarios that run the edited code: ",
             Code("kbench scenarios"),
@@ -38,13 +36,13 @@ def _next_step(run: Run) -> Line:
     return "There is nothing to do."
 
 
-def _for_a_fault(run: Run) -> Line:
+def _for_a_fault(run: Run) -> Phrase:
     if run.culprits and not any(each.verified for each in run.culprits):
         return "The proof is incomplete, so check that before you act on it."
-    failing = [p for p in run.patches if p.breakage or EXIT_CODES[p.verdict or "unchanged"] == 1]
+    failing = [p for p in run.patches if p.breakage or words.failed(p.verdict)]
     if failing and (failing[0].mailed or not run.culprits):
         excuse = ", or say in the commit message why the cost is worth it"
-        return f"Rework {patches.named(failing)}{excuse * (run.verdict == 'regression')}."
+        return f"Rework {patches.named(failing)}{excuse if run.verdict == 'regression' else ''}."
     if run.culprits:
         mend = f"Fix or revert {'them' if run.culprits[1:] else 'it'}."
         if run.verdict != "regression":
@@ -58,7 +56,7 @@ def _for_a_fault(run: Run) -> Line:
         return "The search named no commit; the sections below say why."
     if run.base == run.head:
         return "Both sides have the same source, so look at their configs and command lines."
-    # By their ids, since people paste this, and a tag's name is a stranger's text.
+    # People paste this command, so it has ids. A tag's name is a stranger's text.
     ends = " ".join(words.short(end or "") for end in (run.base, run.head) if (end or "").isalnum())
     if not run.of_work_tree:
         return "To find the commit, run ", Code(f"kbench bisect {ends}"), " with the same options."
@@ -67,7 +65,7 @@ def _for_a_fault(run: Run) -> Line:
     return "Mend that first: the notes below say what failed."
 
 
-def _for_a_verdict(run: Run) -> Line:
+def _for_a_verdict(run: Run) -> Phrase:
     if run.from_store:
         return "For a verdict, compare the two without ", Code("--stored"), "."
     if run.sensitive:

@@ -27,8 +27,8 @@ _WHOLE: dict[Verdict, str] = {
     "improvement": ", though the whole is a gain",
     "unchanged": ", though the whole is unchanged",
 }
-_NAMED = 3  # scenarios or commits; more are counted
-_MOST_OF_IT = 0.9  # of a change: culprits that account for less are only part of its cause
+_NAMED = 3  # how many scenarios or commits are named before they are only counted
+_MOST_OF_IT = 0.9  # culprits that account for less of a change are only part of its cause
 
 
 def title(run: Run) -> str:
@@ -50,13 +50,13 @@ def not_compared(run: Run) -> str:
 
 
 def _failed(run: Run, commit: str) -> bool:
-    """Failures are filed as a command would spell the commit, which need not be its name."""
-    name = words.name(words.known(run, commit))
+    """A failure's key is the commit as a command would spell it, which need not be its name."""
+    name = words.known(run, commit).name
     return not run.failures.keys().isdisjoint((name, f"tags/{name}", words.short(commit)))
 
 
 def _by_patches(run: Run) -> str:
-    """Empty unless patches make the verdict worse than that of the whole."""
+    """Say which patches make the verdict worse than that of the two ends, if any do."""
     if not (found := patches.decisive(run)):
         return ""
     results = [result for patch in found for result in patch.scenarios]
@@ -64,7 +64,7 @@ def _by_patches(run: Run) -> str:
         scenario, metric = moved[0]
         way = "slower" if metric.name == TIME else "worse"
         what = f"made {label(scenario.name, metric.name)} {way} by {_size(run, metric)}"
-        what += f" and {words.count(len(moved) - 1, 'more figure')} worse" * (len(moved) > 1)
+        what += f" and {words.count(len(moved) - 1, 'more figure')} worse" if moved[1:] else ""
     elif run.verdict == "broken":
         what = "made the kernel warn" if all(p.breakage for p in found) else "broke routing"
     elif all(patch.breakage for patch in found):
@@ -86,11 +86,15 @@ def _of_the_whole(run: Run, verdict: Verdict) -> str:
         return "the modelled change is sensitive to layout"
     if verdict == "inconclusive" and run.from_store:
         return "these timings were not taken side by side"
-    gap = coverage.gap(run) if verdict in ("unchanged", "improvement", "inconclusive") else ""
+    gap = (
+        coverage.gap(run.coverage)
+        if verdict in ("unchanged", "improvement", "inconclusive")
+        else ""
+    )
     if verdict == "unchanged":
         return gap or _finding(run, verdict) + _since(run)
     what = _change(run, verdict) if verdict in ("regression", "improvement") else ""
-    return (what or _finding(run, verdict)) + f", but {gap}" * bool(gap)
+    return (what or _finding(run, verdict)) + (f", but {gap}" if gap else "")
 
 
 def _change(run: Run, verdict: Verdict) -> str:
@@ -101,7 +105,7 @@ def _change(run: Run, verdict: Verdict) -> str:
     if moved[1:]:
         extent = f"{_since(run)}, above all {label(scenario.name, metric.name)}{size}"
     else:
-        extent = size + f" in {scenario.name}" * (scenario.name not in finding) + _since(run)
+        extent = size + ("" if scenario.name in finding else f" in {scenario.name}") + _since(run)
     return finding + extent + _cause(run, scenario, metric)
 
 
@@ -123,14 +127,14 @@ def _lookups() -> frozenset[str]:
 
 
 def _size(run: Run, metric: MetricResult) -> str:
-    """Such as "20.0 ns (12.5%)". What the user has accepted is no part of it."""
+    """Spell a change as in "20.0 ns (12.5%)", without the part that the user has accepted."""
     size = abs(metric.delta - metric.accepted)
     part = f" ({size / abs(metric.base):.1%})" if metric.base else ""
     return f"{words.figure(size, metric.digits)} {words.unit(run.meter, metric)}{part}"
 
 
 def _since(run: Run) -> str:
-    """Of two kernels that are not known to follow each other, neither is said to be the older."""
+    """Say "since" only if the head is known to follow the base."""
     later = run.kind != "compare" or (run.base or "") in run.ancestry.get(run.head or "", "")
     return f" {'since' if later and run.base != run.head else 'against'} {words.ends(run)[0]}"
 

@@ -19,42 +19,42 @@ class Code(str):
     """A name or a quotation, set in fixed width."""
 
 
-Line = str | tuple[str, ...]
+Phrase = str | tuple[str, ...]  # one span of text, or several that follow each other
 
 
 @dataclass(frozen=True)
 class Paragraph:
-    text: Line
+    text: Phrase
 
 
 @dataclass(frozen=True)
 class Items:
-    items: Sequence[Line]
+    items: Sequence[Phrase]
 
 
 @dataclass(frozen=True)
 class Table:
     header: Sequence[str]
-    rows: Sequence[Sequence[Line]]
+    rows: Sequence[Sequence[Phrase]]
     align: str  # "l" or "r" for each column
 
 
 @dataclass(frozen=True)
-class Listing:
+class Verbatim:
     """Lines to be copied as they are."""
 
     text: str
 
 
 @dataclass(frozen=True)
-class Source(Listing):
-    """Annotated source. A format may lay out the excerpts itself, in place of the text."""
+class AnnotatedSource(Verbatim):
+    """A format may lay out the excerpts itself, in place of the text."""
 
     excerpts: Sequence[Excerpt]
     change: bool  # the costs are differences
 
 
-Block = Paragraph | Items | Table | Listing
+Block = Paragraph | Items | Table | Verbatim
 
 
 @dataclass(frozen=True)
@@ -74,12 +74,12 @@ class Report:
     command: str
 
 
-def spans(line: Line) -> tuple[str, ...]:
+def spans(line: Phrase) -> tuple[str, ...]:
     return (line,) if isinstance(line, str) else line
 
 
 def clean(text: str) -> str:
-    """Without the characters that drive a terminal or reverse the text around them."""
+    """Remove the characters that drive a terminal or reverse the text around them."""
     return _REORDERING.sub("", printable(text))
 
 
@@ -87,5 +87,5 @@ def one_line(text: str) -> str:
     return re.sub(r"\s+", " ", clean(text))
 
 
-def plain(line: Line) -> str:
+def plain(line: Phrase) -> str:
     return one_line("".join(spans(line)))

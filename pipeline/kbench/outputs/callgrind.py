@@ -87,7 +87,7 @@ class _Names:
         return self._numbered("function", address.symbol)
 
     def move_to(self, address: Address) -> Iterator[str]:
-        """What must be said before a cost at that address."""
+        """Yield the lines that name the file and function of the next cost, if those change."""
         if address.symbol != self._symbol:
             self._symbol, self._file = address.symbol, self.home(address)
             yield from ("", f"fl={self.file(self._file)}", f"fn={self.function(address)}")

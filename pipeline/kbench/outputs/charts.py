@@ -1,27 +1,28 @@
 """Vega-Lite charts: drawn by the site in the browser, and here as SVG and PNG."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Sequence
+from itertools import groupby
 from typing import Any
 
 from kbench import catalog
+from kbench.compare.history import MetricChange
 from kbench.core.errors import UsageError
 from kbench.core.metrics import TIME
-from kbench.core.records import Measurement, MeterName
+from kbench.core.records import Measurement
 from kbench.outputs import words
 from kbench.outputs.blocks import one_line
-from kbench.outputs.progression import Change, Line, Progression
+from kbench.outputs.history import Curve, History
 
 Spec = dict[str, Any]
-Describe = Callable[[Line, Change], Spec]  # more fields for the row of a step
+Describe = Callable[[MetricChange], Spec]  # gives more fields for the row of a step
 
-_MAX_LINES = 10  # as many as there are colours
+_MAX_CURVES = 10  # as many as there are colours
 _MAX_REVISIONS = 200
 _MAX_TICKS = 40
 _MAX_CAPTIONS = 20
 _LOG_SCALE_RATIO = 12
-_DRAWN_SHARE = 0.995  # of a histogram
+_DRAWN_SHARE = 0.995  # of a histogram's batches
 _CONFIG = {
     "font": "sans-serif",
     "view": {"stroke": None},
@@ -42,51 +43,61 @@ _MARKS: dict[str, Spec] = {
 }
 
 
-def panels(progression: Progression) -> list[Spec]:
-    """One chart for each metric, suite, meter and address family, whose figures differ too much."""
+def grouped(history: History, rank: Callable[[Curve], str | int]) -> list[list[Curve]]:
+    """Each metric, suite, meter and address family gets a chart, as their scales differ.
+
+    `rank` tells the suites apart, and puts them in order.
+    """
+
+    def key(curve: Curve) -> tuple[bool, str, str | int, str, str]:
+        metric = curve.metric.name
+        return metric != TIME, metric, rank(curve), curve.meter, family(curve) or "other"
+
+    return [list(curves) for _, curves in groupby(sorted(history.curves, key=key), key)]
+
+
+def panels(history: History) -> list[Spec]:
     built_in = {name: entry.suites[0] for name, entry in catalog.listing().entries.items()}
-    groups: dict[tuple[bool, str, str, MeterName, str], list[Line]] = defaultdict(list)
-    for line in progression.lines:
-        metric, suite = line.metric.name, built_in.get(line.points[0].scenario, "lookup")
-        own = "" if suite == "lookup" or metric == "memory" else suite
-        groups[metric != TIME, metric, own, line.meter, family(line) or "other"].append(line)
-    return [
-        panel(_title(lines[0], suite), lines, progression.names)
-        for (_, _, suite, _, _), lines in sorted(groups.items())
-    ]
+
+    def suite(curve: Curve) -> str:
+        name = built_in.get(curve.points[0].scenario, "lookup")
+        return "" if name == "lookup" or curve.metric.name == "memory" else name
+
+    groups = grouped(history, suite)
+    return [panel(_title(each[0], suite(each[0])), each, history.names) for each in groups]
 
 
-def family(line: Line) -> str:
-    """The address family, if the scenario's name says so."""
-    found = re.search(r"\bipv([46])", line.points[0].scenario)
+def family(curve: Curve) -> str:
+    """Return the address family, if the scenario's name has one."""
+    found = re.search(r"\bipv([46])", curve.points[0].scenario)
     return f"IPv{found[1]}" if found else ""
 
 
-def _title(line: Line, suite: str) -> str:
-    subject = f"{family(line)} route" if family(line) else "Route"
-    metric = line.metric.name
+def _title(curve: Curve, suite: str) -> str:
+    subject = f"{family(curve)} route" if family(curve) else "Route"
+    metric = curve.metric.name
     if suite:
         return f"{subject}s, {suite} suite: {metric}"
     return f"{subject} lookup time" if metric == TIME else f"{subject}s: {metric}"
 
 
-def svg(progression: Progression) -> str:
+def svg(history: History) -> str:
     import vl_convert
 
-    return vl_convert.vegalite_to_svg(_poster(progression))
+    return vl_convert.vegalite_to_svg(_poster(history))
 
 
-def png(progression: Progression) -> bytes:
+def png(history: History) -> bytes:
     import vl_convert
 
-    return vl_convert.vegalite_to_png(_poster(progression), scale=2)
+    return vl_convert.vegalite_to_png(_poster(history), scale=2)
 
 
-def _poster(progression: Progression) -> Spec:
-    if not progression.lines:
-        why = ": untrusted builds and mailed patches are on no line" * bool(progression.set_aside)
+def _poster(history: History) -> Spec:
+    if not history.curves:
+        why = ": untrusted builds and mailed patches are on no line" if history.left_out else ""
         raise UsageError(f"the store holds no timed result to draw{why}")
-    return poster([{**panel, "width": 800} for panel in panels(progression)])
+    return poster([{**panel, "width": 800} for panel in panels(history)])
 
 
 def poster(drawn: Sequence[Spec], columns: int = 1) -> Spec:
@@ -107,30 +118,33 @@ def for_page(spec: Spec) -> Spec:
 
 
 def panel(
-    title: str, every: Sequence[Line], names: dict[str, str], describe: Describe = lambda *_: {}
+    title: str, every: Sequence[Curve], names: dict[str, str], describe: Describe = lambda _: {}
 ) -> Spec:
-    """Lines of one metric and meter. Where they are too many, side branches give way."""
-    lines = sorted(every, key=lambda line: (line.main, max(p.created for p in line.points)))
-    lines = lines[-_MAX_LINES:]
-    present = {point.commit for line in lines for point in line.points}
+    """Draw curves of one metric and meter. If there are too many, side branches are left out."""
+    curves = sorted(every, key=lambda curve: (curve.main, max(p.created for p in curve.points)))
+    curves = curves[-_MAX_CURVES:]
+    present = {point.commit for curve in curves for point in curve.points}
     changes = sorted(
-        (change for line in lines for change in line.changes),
-        key=lambda change: (not change.culprits, -abs(change.delta)),
+        (change for curve in curves for change in curve.steps),
+        key=lambda change: (not change.culprits, -abs(change.difference)),
     )
     commits = _thin([commit for commit in names if commit in present], changes)
     axis = {commit: names[commit] for commit in commits}
-    rows = [row for line in lines for row in _rows(line, axis, changes[:_MAX_CAPTIONS], describe)]
-    metric, meter = lines[0].metric, lines[0].meter
-    sources = sorted({words.table_source(line.points[0].workload.source) for line in lines})
+    rows = [
+        row for curve in curves for row in _rows(curve, axis, changes[:_MAX_CAPTIONS], describe)
+    ]
+    metric, meter = curves[0].metric, curves[0].meter
+    sources = sorted({words.table_source(curve.points[0].workload.source) for curve in curves})
+    has_band = any(row["high"] > row["low"] for row in rows)
     notes = [
         one_line(f"{words.METERS[meter]} Routing tables are {' or '.join(sources)}."),
-        "The band is the MAD of single samples. " * any(row["high"] > row["low"] for row in rows)
+        ("The band is the MAD of single samples. " if has_band else "")
         + "Triangles mark changes beyond the threshold.",
     ]
-    if len(commits) < len(present) or len(lines) < len(every):
+    if len(commits) < len(present) or len(curves) < len(every):
         notes.append(
             f"Drawn: {len(commits):,} of {len(present):,} revisions, the largest changes among "
-            f"them, and {len(lines)} of {len(every)} series."
+            f"them, and {len(curves)} of {len(every)} series."
         )
     return {
         "title": {"text": title, "subtitle": notes},
@@ -140,31 +154,31 @@ def panel(
     }
 
 
-def _thin(commits: list[str], changes: Sequence[Change]) -> list[str]:
-    """The ends, both sides of the first changes, and evenly spaced revisions between."""
+def _thin(commits: list[str], changes: Sequence[MetricChange]) -> list[str]:
+    """Keep the ends, both sides of the first changes, and evenly spaced revisions between."""
     if len(commits) <= _MAX_REVISIONS:
         return commits
-    keep = {r.commit for c in changes[: _MAX_REVISIONS // 4] for r in (c.before, c.after)}
+    keep = {end for each in changes[: _MAX_REVISIONS // 4] for end in (each.base, each.head)}
     keep.update(commits[:: 2 * len(commits) // _MAX_REVISIONS + 1], commits[-1:])
     return [commit for commit in commits if commit in keep]
 
 
 def _rows(
-    line: Line, axis: dict[str, str], captioned: Sequence[Change], describe: Describe
+    curve: Curve, axis: dict[str, str], captioned: Sequence[MetricChange], describe: Describe
 ) -> list[Spec]:
-    changes = {change.after.commit: change for change in line.changes}
+    changes = {change.head: change for change in curve.steps}
     rows = []
-    for point in (point for point in line.points if point.commit in axis):
-        median, _, sample_mad = line.figure(point)
+    for point in (point for point in curve.points if point.commit in axis):
+        median, _, sample_mad = curve.figure(point)
         row = {
             "revision": axis[point.commit],
-            "series": line.name,
+            "series": curve.name,
             "median": median,
             "low": max(median - sample_mad, median / 4),
             "high": median + sample_mad,
         }
         if change := changes.get(point.commit):
-            row |= {"change": change.direction, **describe(line, change)}
+            row |= {"change": change.result.verdict, **describe(change)}
             if change.culprits and change in captioned:
                 row["caption"] = ", ".join(words.short(c.commit) for c in change.culprits)
         rows.append(row)
@@ -214,7 +228,7 @@ def _layers(unit: str, revisions: list[str], rows: Sequence[Spec]) -> Spec:
 
 
 def histogram(scenario: str, sides: dict[str, Measurement]) -> Spec:
-    """The times of the batches, one outline for each side of a comparison."""
+    """Draw the times of the batches, as one outline for each side of a comparison."""
     rows = [{"side": side, **_outline(result)} for side, result in sides.items()]
     unit = words.unit(next(iter(sides.values())).meter)
     return {
@@ -232,7 +246,7 @@ def histogram(scenario: str, sides: dict[str, Measurement]) -> Spec:
 
 
 def _outline(result: Measurement) -> Spec:
-    """The corners of the bars. Empty bins are not stored, and a long thin tail is left out."""
+    """Return the bars' corners, without a long thin tail. Empty bins are not stored."""
     total = sum(batches for _, _, batches in result.histogram)
     corners: list[tuple[float, float]] = []
     seen = 0

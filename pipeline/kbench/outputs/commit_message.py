@@ -23,7 +23,7 @@ def render(run: Run, results: Sequence[Result] = ()) -> str:
     if not any(each.metrics for each in run.scenarios):
         raise UsageError(f"run {run.id} compared nothing; kbench compare gives figures to quote")
     parts = list(_figures(run, run.scenarios))
-    if gap := coverage.gap(run):
+    if gap := coverage.gap(run.coverage):
         parts.append(_prose(f"Note that {gap}."))
     for patch in run.patches if run.patches[1:] else ():
         if any(m.verdict != "unchanged" or m.accepted for s in patch.scenarios for m in s.metrics):
@@ -86,7 +86,7 @@ def _method(run: Run, results: Sequence[Result]) -> Iterator[str]:
     )
     yield words.METERS[run.meter]
     if pairs := sorted({each.pairs for each in run.scenarios} - {0}):
-        span = f"{pairs[0]} to " * (len(pairs) > 1) + words.count(pairs[-1], "pair")
+        span = words.count_range(pairs, "pair")
         yield f"The kernels were booted in turn, in {span}" + (
             f", on {built.host.cpu}." if built else "."
         )
@@ -95,7 +95,7 @@ def _method(run: Run, results: Sequence[Result]) -> Iterator[str]:
 
 
 def _options(command: str) -> Iterator[str]:
-    """Those that decide the figures. Of a file, only the name: its folder is the author's own."""
+    """Yield the options that decide the figures, and a file's name without its folder."""
     given = shlex.split(command)
     for flag, value in zip(given, [*given[1:], "--"], strict=True):
         names_a_side = flag in ("--base", "--mbox", "--each", "--no-each", "--chase-small")

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from kbench.core.runs import Run
 from kbench.outputs import words
-from kbench.outputs.blocks import Block, Code, Items, Line, Paragraph, Section
+from kbench.outputs.blocks import Block, Code, Items, Paragraph, Phrase, Section
 from kbench.outputs.points import Result
 
-_SHOWN = 40  # two releases of a distribution differ in a thousand
+_SHOWN = 40  # two releases of a distribution differ in a thousand options
 _NEAR_ROUTING = re.compile(
     r"(CC_(IS|OPTIMIZE)|LTO|CFI|PREEMPT|HZ|NO_HZ|RCU|TREE_RCU|SMP|NR_CPUS|NUMA|JUMP_LABEL|MITIGATION"
     r"|RETPOLINE|RETHUNK|SLS|CALL_|X86_KERNEL_IBT|STACKPROTECTOR|FORTIFY|HARDENED|INIT_(ON|STACK)"
@@ -43,15 +43,15 @@ def _name(run: Run, result: Result) -> str:
         return words.ends(run)[0]
     if any(result.id == each.head_measurement for each in run.scenarios):
         return words.ends(run)[1]
-    return result.label or words.short(result.commit)
+    return words.revision(result)
 
 
 def _items(changes: Sequence[str]) -> Items:
-    """Those likeliest to move a figure first, and modules, which are not built, last."""
+    """List first the options likeliest to move a figure, and last modules, which are not built."""
     ordered = sorted(
         changes, key=lambda each: (bool(_MODULE_ONLY.match(each)), not _NEAR_ROUTING.match(each))
     )
-    items: list[Line] = [Code(each) for each in ordered[:_SHOWN]]
+    items: list[Phrase] = [Code(each) for each in ordered[:_SHOWN]]
     if more := ordered[_SHOWN:]:
         items.append(f"and {len(more):,} more, which --json lists")
     return Items(items)

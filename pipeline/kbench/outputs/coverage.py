@@ -4,17 +4,13 @@ from collections.abc import Iterator
 
 from kbench.core.runs import Coverage, Run
 from kbench.outputs import words
-from kbench.outputs.blocks import Block, Items, Line, Paragraph, Section
+from kbench.outputs.blocks import Block, Items, Paragraph, Phrase, Section
 
 _NAMED = 12
 
 
-def gap(run: Run) -> str:
-    """For the first line, if no edited function is known to have run."""
-    return gap_in(run.coverage)
-
-
-def gap_in(found: Coverage | None) -> str:
+def gap(found: Coverage | None) -> str:
+    """Return a warning if no edited function is known to have run, or else nothing."""
     if not found or found.ran:
         return ""
     if found.unknown:
@@ -34,7 +30,7 @@ def section(run: Run) -> Iterator[Section]:
         "Not in this build": found.unbuilt,
         "Edited outside functions, which is not traced": found.other_edits,
     }
-    items: list[Line] = [
+    items: list[Phrase] = [
         (f"{title}: ", *words.listed(names, _NAMED)) for title, names in lists.items() if names
     ]
     blocks: list[Block] = [Items(items)]

@@ -11,7 +11,7 @@ from kbench.outputs.redaction import redacted
 
 
 def render(run: Run, measurements: Iterable[Result] = ()) -> str:
-    """The stored run, with its measurements and the unit of its figures."""
+    """Encode the stored run, with its measurements and the unit of its figures."""
     fields = msgspec.to_builtins(redacted(run))
     del fields["ancestry"]
     return encode({**fields, "unit": words.unit(run.meter), "measurements": list(measurements)})

@@ -6,11 +6,11 @@ from kbench.core.metrics import SHARED_WRITES, label, split_key
 from kbench.core.records import FunctionCost, SharedWrite
 from kbench.core.runs import Check, Culprit, Run, ScenarioResult
 from kbench.outputs import words
-from kbench.outputs.blocks import Block, Code, Items, Line, Paragraph, Section, Table, spans
+from kbench.outputs.blocks import Block, Code, Items, Paragraph, Phrase, Section, Table, spans
 
 _FUNCTIONS = 8
 _FUNCTION_TABLES = 4
-_EFFECTS = 4  # scenarios of a culprit, the clearest first; the others are only named
+_EFFECTS = 4  # how many of a culprit's scenarios get figures; the others are only named
 _VISIBLE_NS = 0.05  # less would print as +0.0
 _SLAB_WOBBLE, _SLAB_WOBBLE_KB = 0.03, 8  # slabs grow by whole pages, and hold others' objects too
 _CHECKS = {
@@ -36,7 +36,7 @@ def culprit_anchor(culprit: Culprit) -> str:
 
 def _proof(run: Run, culprit: Culprit) -> list[Block]:
     author = (" by ", Code(culprit.author)) if culprit.author else ()
-    facts: list[Line] = [
+    facts: list[Phrase] = [
         line for each in culprit.scenarios[:_EFFECTS] for line in _effects(run, culprit, each)
     ]
     if others := culprit.scenarios[_EFFECTS:]:
@@ -47,8 +47,8 @@ def _proof(run: Run, culprit: Culprit) -> list[Block]:
     return [Paragraph((*spans(words.cite(culprit)), *author)), Items(facts)]
 
 
-def _checks(checks: Sequence[Check]) -> list[Line]:
-    """Of the checks of one kind that came out alike, the first stands for all."""
+def _checks(checks: Sequence[Check]) -> list[Phrase]:
+    """Where checks of one kind came out alike, show the first and count the rest."""
     alike: dict[str, list[str]] = {}
     for check in checks:
         alike.setdefault(f"{_CHECKS[check.name]} ({check.outcome})", []).append(check.detail)
@@ -58,7 +58,7 @@ def _checks(checks: Sequence[Check]) -> list[Line]:
     ]
 
 
-def _effects(run: Run, culprit: Culprit, scenario: str) -> Iterator[Line]:
+def _effects(run: Run, culprit: Culprit, scenario: str) -> Iterator[Phrase]:
     own = {name: split_key(name)[1] for name in culprit.metrics if split_key(name)[0] == scenario}
     if not own:
         ends = next((each for each in run.scenarios if each.name == scenario), None)
@@ -103,10 +103,10 @@ def candidates(run: Run) -> Iterator[Section]:
 
 
 def small_steps(run: Run) -> Iterator[Section]:
-    rows: list[list[Line]] = [
+    rows: list[list[Phrase]] = [
         [
             Code(label(step.scenario, step.metric)),
-            Code(words.name(step.base)),
+            Code(step.base.name),
             words.cite(step.head),
             f"{words.signed(step.delta)} {words.unit_in(run, step.scenario, step.metric)}",
         ]
@@ -119,7 +119,7 @@ def small_steps(run: Run) -> Iterator[Section]:
 
 
 def unexplained(run: Run) -> Iterator[Section]:
-    items: list[Line] = [
+    items: list[Phrase] = [
         (
             Code(label(rest.scenario, rest.metric)),
             f": {words.signed(rest.delta)} {words.unit_in(run, rest.scenario, rest.metric)}, "
@@ -135,7 +135,7 @@ def unexplained(run: Run) -> Iterator[Section]:
 
 
 def functions(run: Run) -> Iterator[Section]:
-    """Those of the whole change. Several culprits each get their own as well."""
+    """List the functions of the whole change, and of each culprit if there are several."""
     slower = sorted(filter(_slowdown, run.scenarios), key=_slowdown, reverse=True)
     costs = [(s.name, s.functions) for s in slower[:_FUNCTION_TABLES]]
     if len(run.culprits) > 1 or not any(found for _, found in costs):
@@ -171,7 +171,7 @@ def _place(write: SharedWrite) -> str:
 
 
 def _slowdown(scenario: ScenarioResult) -> float:
-    """In thresholds."""
+    """Return the largest modelled regression, as a multiple of its threshold."""
     worse = (m.in_thresholds for m in scenario.metrics if m.modelled and m.verdict == "regression")
     return max(worse, default=0.0)
 
@@ -199,7 +199,7 @@ def shape(run: Run, *, everything: bool = False) -> Iterator[Section]:
             if everything or _is_change(key, base, head):
                 row = key.replace("_", " "), _amount(base), _amount(head)
                 alike.setdefault(row, []).append(scenario.name)
-    rows: list[list[Line]] = [[words.listed(names, 1), *row] for row, names in alike.items()]
+    rows: list[list[Phrase]] = [[words.listed(names, 1), *row] for row, names in alike.items()]
     if rows:
         table = Table(["Scenario", "Property", "Base", "Head"], rows, "llrr")
         yield Section("Table shape" if everything else "Changes in the table's shape", [table])
@@ -216,7 +216,7 @@ def _amount(value: float) -> str:
 
 
 def steps(run: Run) -> Iterator[Section]:
-    rows: list[list[Line]] = [
+    rows: list[list[Phrase]] = [
         [
             words.cite(step),
             step.outcome,

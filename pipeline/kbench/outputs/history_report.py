@@ -1,69 +1,69 @@
-"""The history in tables: its changes, and where each line stands now."""
+"""The history in tables: its changes, and where each curve stands now."""
 
 from collections.abc import Iterator
 
+from kbench.compare.history import MetricChange
 from kbench.core.metrics import label
-from kbench.outputs import progression, words
-from kbench.outputs.blocks import Code, Line, Paragraph, Report, Section, Table, spans
-from kbench.outputs.progression import Change, Progression
+from kbench.outputs import words
+from kbench.outputs.blocks import Code, Paragraph, Phrase, Report, Section, Table, spans
+from kbench.outputs.history import Curve, History
 
-_MAX_CHANGES = 200
+_MAX_STEPS = 200
 
 
-def compose(history: Progression) -> Report:
-    meters = sorted({line.meter for line in history.lines})
+def compose(history: History) -> Report:
+    meters = sorted({curve.meter for curve in history.curves})
     lead = [Paragraph(words.METERS[meter]) for meter in meters]
-    lead += map(Paragraph, set_aside(history))
+    lead += map(Paragraph, left_out(history))
     sections = [*_changes(history), *_latest(history)]
     return Report("Routing over time", None, lead, sections, "kbench report --history")
 
 
-def set_aside(history: Progression) -> Iterator[str]:
-    if history.set_aside:
-        count = words.count(history.set_aside, "measurement")
+def left_out(history: History) -> Iterator[str]:
+    if history.left_out:
+        count = words.count(history.left_out, "measurement")
         yield f"Left out of the history: {count} of untrusted builds, mailed patches or reverts."
 
 
-def latest_steps(history: Progression) -> tuple[str, list[tuple[progression.Line, Change]]]:
-    """What a table of steps must say of them, and the steps, newest first."""
-    place = {commit: index for index, commit in enumerate(history.names)}
-    changes = [(line, change) for line in history.lines for change in line.changes]
-    changes.sort(key=lambda pair: -place[pair[1].after.commit])
+def latest_steps(history: History) -> tuple[str, list[tuple[Curve, MetricChange]]]:
+    """Return the sentence that introduces a table of steps, and the steps, newest first."""
+    steps = [(curve, step) for curve in history.curves for step in curve.steps]
+    steps.sort(key=lambda pair: -history.position[pair[1].head])
     intro = "Steps between neighbouring revisions that pass the threshold"
-    intro += f": the latest {_MAX_CHANGES} of {len(changes):,}." if changes[_MAX_CHANGES:] else "."
-    if any(line.meter != "model" for line, _ in changes):
+    intro += f": the latest {_MAX_STEPS} of {len(steps):,}." if steps[_MAX_STEPS:] else "."
+    if any(not curve.points[0].deterministic for curve, _ in steps):
         intro += " Between times measured on different days, such a step is a hint and no verdict."
-    return intro, changes[:_MAX_CHANGES]
+    return intro, steps[:_MAX_STEPS]
 
 
-def _changes(history: Progression) -> Iterator[Section]:
-    intro, changes = latest_steps(history)
-    rows: list[list[Line]] = [
+def _changes(history: History) -> Iterator[Section]:
+    intro, steps = latest_steps(history)
+    rows: list[list[Phrase]] = [
         [
-            Code(history.names[change.after.commit]),
-            Code(label(line.name, line.metric.name)),
-            change.direction,
-            f"{words.signed(change.delta)} {words.unit(line.meter, line.metric)}",
-            tuple(span for c in change.culprits for span in (*spans(words.cite(c)), " ")),
+            Code(history.names[step.head]),
+            Code(label(curve.name, curve.metric.name)),
+            step.result.verdict,
+            f"{words.signed(step.difference)} {words.unit(curve.meter, curve.metric)}",
+            tuple(span for c in step.culprits for span in (*spans(words.cite(c)), " ")),
         ]
-        for line, change in changes
+        for curve, step in steps
     ]
     if rows:
         table = Table(["Revision", "Scenario", "Direction", "Change", "Commit"], rows, "lllrl")
         yield Section("Changes", [Paragraph(intro), table])
 
 
-def _latest(history: Progression) -> Iterator[Section]:
-    rows: list[list[Line]] = [
+def _latest(history: History) -> Iterator[Section]:
+    rows: list[list[Phrase]] = [
         [
-            Code(label(line.name, line.metric.name)),
+            Code(label(curve.name, curve.metric.name)),
             Code(history.names[last.commit]),
-            f"{words.figure(line.figure(last).median)} {words.unit(line.meter, line.metric)}",
-            line.meter,
+            f"{words.figure(curve.figure(last).median)} {words.unit(curve.meter, curve.metric)}",
+            curve.meter,
             f"{last.routes:,} routes, {words.table_source(last.workload.source)}",
         ]
-        for line in history.lines
-        for last in line.points[-1:]
+        for curve in history.curves
+        for last in curve.points[-1:]
     ]
     if rows:
         header = ["Scenario", "Revision", "Median", "Meter", "Table"]

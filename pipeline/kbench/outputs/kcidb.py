@@ -29,7 +29,7 @@ _VERDICT_STATUS: dict[Verdict, str] = {
 
 
 def render(results: Iterable[Result], run: Run | None = None, origin: str = "kbench") -> str:
-    """One test for each metric of each measurement. Those of the run's head carry its verdicts."""
+    """Each metric of each measurement is a test. Those of the run's head carry its verdicts."""
     judged = {s.head_measurement: s for s in run.scenarios} if run else {}
     mails = {patch.commit: patch.message_id for patch in run.patches} if run else {}
     by_commit: dict[str, list[Result]] = defaultdict(list)
@@ -62,7 +62,7 @@ def _unsuperseded(results: Sequence[Result], run: Run | None) -> list[Result]:
 
 
 def _checkout(results: Sequence[Result], message_id: str) -> _Object:
-    """Of one commit. It may have been tagged or pushed between its measurements."""
+    """Describe one commit, which may have been tagged or pushed between its measurements."""
     results = sorted(results, key=lambda result: result.created)
     latest_first = [result.provenance for result in reversed(results)]
     source = max(latest_first, key=lambda p: (bool(p.base), bool(p.branch), bool(p.url)))
@@ -90,7 +90,7 @@ def _checkout(results: Sequence[Result], message_id: str) -> _Object:
 
 
 def _tree_name(url: str) -> str:
-    """As kernel developers say it: net-next, stable, mainline."""
+    """Name the tree as kernel developers do: net-next, stable, mainline."""
     *_, owner, name = url.removesuffix(".git").split("/")
     return name if name != "linux" else "mainline" if owner == "torvalds" else owner
 

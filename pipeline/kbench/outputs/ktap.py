@@ -54,7 +54,7 @@ def _compared(run: Run) -> Iterator[_Case]:
 
 def _scenario(run: Run, result: ScenarioResult) -> _Case:
     cause = result.breakage.detail if result.breakage else result.note
-    remarks = [result.verdict + f", {cause}" * bool(cause)]
+    remarks = [f"{result.verdict}, {cause}" if cause else result.verdict]
     remarks += [
         f"{m.name} {words.figure(m.base, m.digits)} -> {words.figure(m.head, m.digits)} "
         f"{words.unit(run.meter, m)}"
@@ -73,7 +73,7 @@ def _measured(run: Run, results: Iterable[Result]) -> Iterator[_Case]:
     own = list(results)
     several = len({each.commit for each in own}) + len(run.failures) > 1
     for each in own:
-        revision = f"{each.label or words.short(each.commit)} " * several
+        revision = f"{words.revision(each)} " if several else ""
         medians = {name: figure.median for name, figure in figures(each).items()}
         remarks = [] if each.status == "ok" else [each.detail or each.status]
         yield _Case(revision + each.scenario, states.get(each.status, "warning"), remarks, medians)

@@ -6,7 +6,7 @@ from email.message import EmailMessage
 from email.policy import default
 from email.utils import format_datetime
 
-from kbench.core.runs import EXIT_CODES, Patch, Run
+from kbench.core.runs import Patch, Run
 from kbench.outputs import run_report, terminal, words
 from kbench.outputs.blocks import one_line, plain
 from kbench.outputs.points import Result
@@ -26,7 +26,7 @@ def render(run: Run, results: Iterable[Result] = ()) -> str:
     if any(patch.mailed for patch in run.patches):
         _reply(message, _answered(run))
     else:
-        failed = run.verdict is not None and EXIT_CODES[run.verdict] == 1
+        failed = words.failed(run.verdict)
         span = "..".join(words.ends(run)) + ": " if run.verdict else ""
         tag = "REGRESSION" if failed else "kbench"
         message["Subject"] = _header(f"[{tag}] {span}{report.title.split(': ', 1)[-1]}")
@@ -40,7 +40,7 @@ def without_orders(text: str) -> str:
 
 
 def _answered(run: Run) -> Patch:
-    """The guilty patch, or else the first."""
+    """The mail replies to the guilty patch, or else to the first."""
     guilty = {culprit.commit for culprit in run.culprits}
     guilty |= {patch.commit for patch in run.patches if patch.breakage}
     return next((patch for patch in run.patches if patch.commit in guilty), run.patches[0])
@@ -49,7 +49,7 @@ def _answered(run: Run) -> Patch:
 def _reply(message: EmailMessage, patch: Patch) -> None:
     message["Subject"] = _header(f"Re: {patch.subject}")
     addresses = re.findall(r"<([^<>]*)>", patch.sender) or patch.sender.split()[:1]
-    if addresses and _ADDRESS.fullmatch(addresses[-1]):  # a part of one is somebody else's
+    if addresses and _ADDRESS.fullmatch(addresses[-1]):  # a part could be another's address
         message["To"] = addresses[-1]
     if found := re.fullmatch(r"<?([!-;=?-~]{1,900})>?(?: +\(.*\))?", patch.message_id.strip()):
         message["In-Reply-To"] = message["References"] = _header(f"<{found[1]}>")

@@ -11,12 +11,12 @@ from kbench.outputs.blocks import (
     Block,
     Code,
     Items,
-    Line,
-    Listing,
     Paragraph,
+    Phrase,
     Report,
     Section,
     Table,
+    Verbatim,
     clean,
     one_line,
     spans,
@@ -30,12 +30,10 @@ _LINKED_WORD = re.compile(r"www\.|gh-\d", re.I)
 _CUT = "_Cut to fit. `kbench report` gives the whole report._"
 
 
-def render(run: Run, history: Iterable[Result] = (), limit: int | None = None) -> str:
-    """`history` is any stored results, the run's own among them. `limit` counts UTF-8 bytes."""
-    results = list(history)
-    ids = run_report.measurement_ids(run)
-    place = {id: index for index, id in enumerate(run.measurement_ids)}
-    own = sorted((r for r in results if r.id in ids), key=lambda r: place.get(r.id, 0))
+def render(run: Run, stored: Iterable[Result] = (), limit: int | None = None) -> str:
+    """`stored` has the run's own results, and others for the trend. `limit` counts UTF-8 bytes."""
+    results = {result.id: result for result in stored}
+    own = filter(None, map(results.get, run_report.measurement_ids(run)))
     return lay_out(run_report.compose(run, own), trend.mermaid(run, results), limit)
 
 
@@ -67,8 +65,8 @@ def _size(parts: Sequence[str]) -> int:
 
 @dataclass(frozen=True)
 class _Layout:
-    rows: int | None = None  # of a table or list, and blocks of a section
-    characters: int | None = None  # of a span or listing
+    rows: int | None = None  # the most rows of a table, items of a list or blocks of a section
+    characters: int | None = None  # the most characters of a span or of verbatim text
 
     def parts(self, report: Report, chart: str) -> list[str]:
         parts = [f"## {self.line(report.title)}", *map(self.block, report.lead)]
@@ -88,7 +86,7 @@ class _Layout:
         match block:
             case Paragraph(text):
                 return self.line(text)
-            case Listing(text):
+            case Verbatim(text):
                 return _fenced(self.cut(text), "text")
             case Items(items):
                 lines = [f"- {self.line(item)}" for item in items[: self.rows]]
@@ -98,14 +96,14 @@ class _Layout:
                 lines = [self.row(header), rule, *map(self.row, rows[: self.rows])]
                 return "\n".join(lines) + self.more(len(rows))
 
-    def row(self, cells: Sequence[Line]) -> str:
+    def row(self, cells: Sequence[Phrase]) -> str:
         return "| " + " | ".join(self.line(cell).replace("|", r"\|") for cell in cells) + " |"
 
     def more(self, total: int) -> str:
         hidden = 0 if self.rows is None else total - self.rows
         return f"\n\nAnd {hidden:,} more." if hidden > 0 else ""
 
-    def line(self, line: Line) -> str:
+    def line(self, line: Phrase) -> str:
         parts: list[str] = []
         for span in spans(line):
             text = self.cut(one_line(span))

@@ -54,7 +54,7 @@ class Patchwork(RestClient):
 
     @property
     def site(self) -> str:
-        """The same for each version of the API."""
+        """This name is the same for each version of the API."""
         url = self._client.base_url
         return url.netloc.decode() + url.path.rpartition("/api/")[0]
 
@@ -71,9 +71,10 @@ class Patchwork(RestClient):
         return self.patiently(lambda: self.call("GET", path, _Listed)).id
 
     def series_after(self, project: int, last: int | None) -> list[int]:
-        """The ids above `last`, or else the highest alone. Newest first, so arrivals hide none."""
+        """Return the ids above `last`, or without that the highest."""
 
         def ask() -> list[int]:
+            # The newest come first, so that a series which arrives meanwhile hides no other.
             listed = self.pages("series/", list[_Listed], project=str(project), order="-id")
             ids = (each.id for each in listed)
             return sorted({*(islice(ids, 1) if last is None else takewhile(last.__lt__, ids))})
@@ -93,7 +94,7 @@ class Patchwork(RestClient):
         return max(own, key=lambda each: each.id, default=None)
 
     def post(self, check: PatchCheck, context: str) -> None:
-        """Unless it is the patch's latest check already."""
+        """Post the check, unless it is the patch's latest already."""
         fields = {"state": check.state, "description": check.description}
         fields |= {"target_url": check.target_url} if check.target_url else {}
 

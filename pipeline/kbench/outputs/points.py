@@ -1,18 +1,19 @@
 """The part of a measurement that the history needs. A large store fits in memory this way."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from kbench.core.records import Host, Measurement, MeterName, Provenance, Status
+from kbench.core.records import SERIES_TRAITS, Host, Measurement, MeterName, Provenance, Status
+from kbench.outputs.blocks import one_line
 
 _Aware = Annotated[datetime, Meta(tz=True)]
-_series: Callable[["Point"], tuple[str, ...]] = vars(Measurement)["series"].fget
 
 
-class _Kernel(Struct, frozen=True, gc=False):
+class _KernelKeys(Struct, frozen=True, gc=False):
     release: str
     compiler: str
     requested_config: str
@@ -24,14 +25,14 @@ class _Kernel(Struct, frozen=True, gc=False):
     untrusted: bool = False
 
 
-class _Scenario(Struct, frozen=True, gc=False):
+class _ScenarioKeys(Struct, frozen=True, gc=False):
     function: str
     rules: int = 0
     metrics: tuple[str, ...] = ()
 
 
-class _Workload(Struct, frozen=True, gc=False):
-    scenario: _Scenario
+class _WorkloadKeys(Struct, frozen=True, gc=False):
+    scenario: _ScenarioKeys
     source: str
     digest: str
     version: int = 1
@@ -39,7 +40,7 @@ class _Workload(Struct, frozen=True, gc=False):
 
 
 class Point(Struct, frozen=True, kw_only=True, gc=False):
-    """Decoded from a measurement's file, with the same names."""
+    """The store decodes a measurement's file into this, and skips the keys that it lacks."""
 
     id: str
     created: _Aware
@@ -61,13 +62,44 @@ class Point(Struct, frozen=True, kw_only=True, gc=False):
     sample_mad_ns: float = 0.0
     metrics: dict[str, tuple[float, ...]] = {}
     warnings: tuple[str, ...] = ()
-    kernel: _Kernel
+    kernel: _KernelKeys
     host: Host
-    workload: _Workload
+    workload: _WorkloadKeys
 
-    @property
-    def series(self) -> tuple[str, ...]:
-        return _series(self)
+    series = vars(Measurement)["series"]
+    deterministic = vars(Measurement)["deterministic"]
 
 
 Result = Measurement | Point
+
+# What tells two series of one scenario apart, in the order of preference.
+_TRAITS: tuple[Callable[[Result], str], ...] = (
+    lambda r: r.variant,
+    lambda r: f"{r.routes:,} routes",
+    lambda r: r.workload.source,
+    lambda r: r.append,
+    lambda r: r.kernel.compiler,
+    lambda r: "precompiled headers" if r.kernel.headers == "precompiled" else "",
+    lambda r: r.series[SERIES_TRAITS.index("compiler")],  # with the rest of the toolchain
+    lambda r: "" if r.deterministic else f"host {r.host.id[:6]}",
+    lambda r: f"config {r.kernel.requested_config[:6]}",
+    lambda r: f"meter {r.meter_version[:16]}",
+    lambda r: f"table {r.workload.digest[:6]}",
+    lambda r: f"{r.workload.scenario.rules:,} rules",
+    lambda r: f"workload {r.workload.version}",
+    lambda r: f"{r.workload.scenario.function} {r.workload.probe_version}",
+)
+
+
+def series_names(samples: Sequence[Result]) -> list[str]:
+    """Name each sample's series by its scenario, and by what tells it from others of its meter."""
+    names = [sample.scenario for sample in samples]
+    for trait in _TRAITS:
+        values: dict[tuple[str, str], set[str]] = defaultdict(set)
+        for name, sample in zip(names, samples, strict=True):
+            values[sample.meter, name].add(trait(sample))
+        names = [
+            f"{name}, {trait(s)}" if len(values[s.meter, name]) > 1 and trait(s) else name
+            for name, s in zip(names, samples, strict=True)
+        ]
+    return [one_line(name) for name in names]

@@ -2,9 +2,10 @@
 
 import shlex
 from dataclasses import replace
-from pathlib import PurePath
+from pathlib import Path
 
 from kbench.core.runs import Run
+from kbench.source.public_options import public_value
 from kbench.source.repository import without_credentials
 from kbench.store.local_paths import edit_messages, without_folders
 
@@ -28,14 +29,14 @@ def redacted(run: Run) -> Run:
 
 
 def _without_paths(given: list[str]) -> list[str]:
-    """As new runs have it: a file by its name, and no --repo, since others use their own clone."""
+    """Treat each absolute path as a new run does. Earlier releases stored it whole."""
     words: list[str] = []
     for word in given:
         flag = words[-1] if words else ""
         if flag == "--append" or not word.startswith(("/", "file:")):
             words.append(word)
-        elif flag == "--repo":
+        elif (public := public_value(flag, Path(word), given_here=False)) is None:
             words.pop()
-        else:  # a compiler's bare name would be another one, on the PATH
-            words.append("./" * (flag == "--cc") + PurePath(word).name)
+        else:
+            words.append(public)
     return words

@@ -4,6 +4,7 @@ import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TypeVar
 
 import httpx
@@ -21,15 +22,25 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class Refused(HostError):
-    """An answer that asking again would not change."""
+    """The service refused, and asking again would not change that."""
 
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
         self.status = status
 
 
+@contextmanager
+def ignoring(*statuses: int) -> Iterator[None]:
+    """Leave the block if the service refuses with one of these statuses."""
+    try:
+        yield
+    except Refused as refusal:
+        if refusal.status not in statuses:
+            raise
+
+
 class _Later(Exception):
-    """A failure that may pass: after `wait` seconds if the service named a time."""
+    """The failure may pass. `wait` is the number of seconds that the service asked for."""
 
     def __init__(self, reason: str, wait: float | None = None, backoff: float = 1) -> None:
         super().__init__(reason)
@@ -41,7 +52,7 @@ class RestClient(ABC):
     """Requests fail at once. Make them inside `patiently`, which starts the work over."""
 
     service: str
-    url_setting: str  # where the user gave each, for messages
+    url_setting: str  # the names by which messages refer to the URL and the token
     token_variable: str
 
     def __init__(self, url: str, token: str, sleep: Callable[[float], None] = time.sleep) -> None:
@@ -75,7 +86,7 @@ class RestClient(ABC):
 
     @abstractmethod
     def _follow(self, link: httpx.URL) -> httpx.URL:
-        """Where to ask for an address that the service gave. The token goes to no other host."""
+        """Return the URL to use for a link of the service's. The token goes to no other host."""
 
     def close(self) -> None:
         self._client.close()

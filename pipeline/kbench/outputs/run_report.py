@@ -21,22 +21,22 @@ from kbench.outputs.blocks import (
     Block,
     Code,
     Items,
-    Line,
-    Listing,
     Paragraph,
+    Phrase,
     Report,
     Section,
     Table,
+    Verbatim,
 )
 from kbench.outputs.points import Result
 from kbench.outputs.redaction import redacted
 
-_NAMED = 3  # scenarios; more are counted
+_NAMED = 3  # how many scenarios or commits are named before they are only counted
 
 
-def measurement_ids(run: Run) -> set[str]:
-    ends = {id for s in run.scenarios for id in (s.base_measurement, s.head_measurement)}
-    return (ends | set(run.measurement_ids)) - {""}
+def measurement_ids(run: Run) -> list[str]:
+    ends = {id for s in run.scenarios for id in (s.base_measurement, s.head_measurement) if id}
+    return list(dict.fromkeys([*run.measurement_ids, *sorted(ends)]))
 
 
 def compose(run: Run, results: Iterable[Result] = (), *, whole_shape: bool = False) -> Report:
@@ -66,12 +66,12 @@ def compose(run: Run, results: Iterable[Result] = (), *, whole_shape: bool = Fal
         revisions = words.count(len({result.commit for result in own}), "revision")
         title = f"Routing times of {revisions}" if own else "Routing times"
         title = source_lines.title(run, run.profile) if run.profile else title
-        lead: list[Block] = [measurement_table(own)] if own else []
+        lead: list[Block] = [_measurement_table(own)] if own else []
         compared: tuple[str, ...] = ()
     else:
         failed = run.failures and not any(each.head_measurement for each in run.scenarios)
         title = answer.not_compared(run) if failed else answer.title(run)
-        lead = [*advice.paragraph(run), *patches.table(run)]
+        lead = [advice.paragraph(run), *patches.table(run)]
         lead += () if failed else verdict_table.lead(run)
         compared = (*kernels.compared(run), " ")
     method = " ".join([words.METERS[run.meter], *table_sources(own), *missable(run)])
@@ -79,18 +79,15 @@ def compose(run: Run, results: Iterable[Result] = (), *, whole_shape: bool = Fal
     return Report(title, run.verdict, lead, sections, run.command)
 
 
-def measurement_table(results: Sequence[Result]) -> Table:
+def _measurement_table(results: Sequence[Result]) -> Table:
     units = {words.unit(result.meter) for result in results}
     header = ["Revision", "Scenario", "Routes", f"Median, {' or '.join(sorted(units))}"]
     others = words.other_metrics(results)
     header += ["MAD", "Sample MAD"]
-    header += [m.name.capitalize() + f", {m.unit}" * (m.unit != m.name) for m in others]
-    rows: list[list[Line]] = [
+    header += [m.name.capitalize() + ("" if m.unit == m.name else f", {m.unit}") for m in others]
+    rows: list[list[Phrase]] = [
         [
-            Code(
-                (r.label or words.short(r.commit))
-                + ("" if r.variant == "default" else f" [{r.variant}]")
-            ),
+            Code(words.revision(r) + ("" if r.variant == "default" else f" [{r.variant}]")),
             Code(r.scenario),
             f"{r.routes:,}",
             words.figure(r.median_ns) if r.status == "ok" else r.status,
@@ -111,24 +108,24 @@ def table_sources(results: Sequence[Result]) -> Iterator[str]:
         sizes = sorted({routes for _, routes in uses})
         which = ", ".join(f"{name} ({routes:,} routes)" for name, routes in sorted(uses))
         if len(uses) > _NAMED:
-            span = f"{sizes[0]:,} to " * (len(sizes) > 1) + words.count(sizes[-1], "route")
+            span = words.count_range(sizes, "route")
             which = f"{span} in {words.count(len(dict(uses)), 'scenario')}"
         yield f"Routing tables are {source}: {which}."
 
 
 def missable(run: Run) -> Iterator[str]:
     metrics = (metric for scenario in run.scenarios for metric in scenario.metrics)
-    widest = {words.unit(run.meter, m): m for m in sorted(metrics, key=_blind_spot)}
+    widest = {words.unit(run.meter, m): m for m in sorted(metrics, key=_missable)}
     sizes = [
-        f"{words.figure(_blind_spot(m), m.digits)} {unit}"
+        f"{words.figure(_missable(m), m.digits)} {unit}"
         for unit, m in widest.items()
-        if _blind_spot(m)
+        if _missable(m)
     ]
     if sizes:
         yield f"A change of up to {words.joined(sizes, 'or')} could have been missed."
 
 
-def _blind_spot(metric: MetricResult) -> float:
+def _missable(metric: MetricResult) -> float:
     if metric.missable is not None:
         return metric.missable
     if metric.verdict in ("unchanged", "inconclusive") and metric.interval:
@@ -137,7 +134,7 @@ def _blind_spot(metric: MetricResult) -> float:
 
 
 def _notes(run: Run, results: Sequence[Result]) -> Iterator[Section]:
-    notes: list[Line] = list(run.notes)
+    notes: list[Phrase] = list(run.notes)
     by_note: dict[str, list[str]] = {}
     for s in run.scenarios:
         if s.note and s.verdict != "unavailable":
@@ -166,15 +163,14 @@ def _failures(run: Run) -> Iterator[Section]:
         cause, _, log = why.partition("\n")
         blocks.append(Paragraph((Code(revision), f": {cause}")))
         if log.strip():
-            blocks.append(Listing(log))
+            blocks.append(Verbatim(log))
     if blocks:
         yield Section("Could not be measured", blocks)
 
 
 def _logs(run: Run) -> Iterator[Section]:
-    items: list[Line] = [
-        (Code(words.name(words.known(run, commit))), ": ", Code(path))
-        for commit, path in run.logs.items()
+    items: list[Phrase] = [
+        (Code(words.known(run, commit).name), ": ", Code(path)) for commit, path in run.logs.items()
     ]
     if items:
         where = (

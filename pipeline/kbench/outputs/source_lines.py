@@ -13,7 +13,16 @@ from kbench.core.profiles import (
 )
 from kbench.core.runs import Culprit, Run
 from kbench.outputs import words
-from kbench.outputs.blocks import Block, Code, Items, Line, Paragraph, Section, Source, Table
+from kbench.outputs.blocks import (
+    AnnotatedSource,
+    Block,
+    Code,
+    Items,
+    Paragraph,
+    Phrase,
+    Section,
+    Table,
+)
 
 _FUNCTIONS = 10
 _LINES = 15
@@ -24,34 +33,32 @@ _MARKS: dict[Edit, str] = {"": " ", "added": "+", "removed": "-"}
 
 
 def sections(run: Run) -> Iterator[Section]:
-    """Of each culprit's profile, and of the run's own."""
+    """Yield the sections for each culprit's profile, and for the run's own."""
     for culprit in run.culprits:
         if profile := culprit.profile:
             name = words.patch_number(run, culprit.commit) or words.short(culprit.commit)
             anchor = source_anchor(culprit)
-            yield Section(f"Where the time of {name} went", why(profile), anchor=anchor)
+            yield Section(f"Where the time of {name} went", _of_culprit(profile), anchor=anchor)
     if run.profile:
         yield from _whole(run.profile)
 
 
 def title(run: Run, profile: SourceProfile) -> str:
-    head = words.name(words.known(run, profile.head))
+    head = words.known(run, profile.head).name
     takes = (
         f"Profile: {profile.scenario} takes {words.figure(profile.head_ns)} modelled ns on {head}"
     )
     if not profile.base:
         return takes
-    return (
-        f"{takes}, {words.signed(profile.ns)} against {words.name(words.known(run, profile.base))}"
-    )
+    return f"{takes}, {words.signed(profile.ns)} against {words.known(run, profile.base).name}"
 
 
 def source_anchor(culprit: Culprit) -> str:
     return f"source-{words.short(culprit.commit)}"
 
 
-def why(profile: SourceProfile) -> list[Block]:
-    """The few lines where a change's cost appeared, beside its diff."""
+def _of_culprit(profile: SourceProfile) -> list[Block]:
+    """Show the few lines where a culprit's cost appeared, beside its diff."""
     intro = (
         Code(profile.scenario),
         f" changes by {words.signed(profile.ns)} modelled ns for each operation.",
@@ -65,11 +72,10 @@ def why(profile: SourceProfile) -> list[Block]:
     ]
 
 
-def place(cost: LineCost | InstructionCost) -> str:
-    """Such as "net/ipv4/fib_trie.c:1440"."""
+def _place(cost: LineCost | InstructionCost) -> str:
     if not cost.file:
         return "no source line"
-    return f"{cost.file}:{cost.line}" + " (removed)" * (cost.edit == "removed")
+    return f"{cost.file}:{cost.line}" + (" (removed)" if cost.edit == "removed" else "")
 
 
 def _whole(profile: SourceProfile) -> Iterator[Section]:
@@ -100,15 +106,15 @@ def _lines(profile: SourceProfile, most: int) -> list[Block]:
     if not shown:
         return []
     change = bool(profile.base)
-    rows: list[list[Line]] = [
-        [Code(place(each)), _function(each), *_figures(each, change)] for each in shown
+    rows: list[list[Phrase]] = [
+        [Code(_place(each)), _function(each), *_figures(each, change)] for each in shown
     ]
     if abs(rest := profile.ns - sum(each.ns for each in shown)) >= _VISIBLE_NS:
         rows.append(["all others", "", (words.signed if change else words.figure)(rest), *[""] * 3])
     return [Table(["Line", "Function", *_COSTS], rows, "llrrrr")]
 
 
-def _function(cost: LineCost) -> Line:
+def _function(cost: LineCost) -> Phrase:
     if cost.callee:
         return Code(cost.function), ", calling ", Code(cost.callee)
     return Code(cost.function)
@@ -123,11 +129,15 @@ def _reasons(profile: SourceProfile) -> list[Block]:
 
 def _source(profile: SourceProfile) -> list[Block]:
     listings = [_annotated(each, bool(profile.base)) for each in profile.excerpts]
-    return [Source("\n\n".join(listings), profile.excerpts, bool(profile.base))] if listings else []
+    return (
+        [AnnotatedSource("\n\n".join(listings), profile.excerpts, bool(profile.base))]
+        if listings
+        else []
+    )
 
 
 def line_cost(line: SourceLine, change: bool) -> str:
-    """Empty if there is none to see."""
+    """Spell the line's cost, unless it is too small to show."""
     spell = words.signed if change else words.figure
     return spell(line.ns) if line.ns and abs(line.ns) >= _VISIBLE_NS else ""
 
@@ -141,9 +151,9 @@ def _annotated(excerpt: Excerpt, change: bool) -> str:
 
 
 def _instructions(profile: SourceProfile) -> Iterator[Block]:
-    by_line: dict[str, list[list[Line]]] = {}
+    by_line: dict[str, list[list[Phrase]]] = {}
     for each in profile.instructions:
-        title = place(each) + (f", in the {each.side}" if profile.base else "")
+        title = _place(each) + (f", in the {each.side}" if profile.base else "")
         row = [Code(f"{each.symbol}+{each.offset:#x}"), Code(each.text), *_figures(each, False)]
         by_line.setdefault(title, []).append([*row])
     header = ["Address", "Instruction", _COSTS[0], "Runs", *_COSTS[2:]]

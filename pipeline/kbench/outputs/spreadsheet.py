@@ -3,17 +3,17 @@
 import csv
 import io
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from msgspec.structs import replace
-
+from kbench.compare.history import SeriesKey
 from kbench.core.figures import median_of
 from kbench.core.releases import release_key
 from kbench.core.rule import Rule
 from kbench.core.runs import Run
-from kbench.outputs import marks, progression, words
+from kbench.outputs import words
 from kbench.outputs.blocks import one_line
+from kbench.outputs.history import History
 from kbench.outputs.points import Result
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -26,20 +26,21 @@ _COLUMNS = (
 
 
 def render(results: Iterable[Result], runs: Sequence[Run] = ()) -> str:
-    """Series after series, each in release order, as `kbench detect` reads them."""
+    """Write one series after another, each in release order, as `kbench detect` reads them."""
     buffer = io.StringIO()
     writer = csv.writer(buffer, lineterminator="\n")
-    results = list(results)
-    patched = marks.patched_commits(results, runs)
-    rows = list(_rows(results, runs, patched))
+    ordered = sorted(results, key=lambda r: (r.series, release_key(r.label), r.committed))
+    # The graph leaves out a host that was made for one job. Here it is a series of its own.
+    history = History(ordered, runs, Rule(), hosted=True)
+    rows = list(_rows(history))
     others = words.other_metrics(r for r, _, _ in rows)
     writer.writerow([*_COLUMNS, *(f"{metric.name}_{metric.unit}" for metric in others)])
-    numbers: dict[tuple[tuple[str, ...], int], int] = {}
+    numbers: dict[tuple[SeriesKey, int], int] = {}
     for r, branch, in_history in rows:
         number = numbers.setdefault((r.series, branch), len(numbers) + 1)
-        marked = in_history, r.kernel.untrusted, r.commit in patched
+        marked = in_history, r.kernel.untrusted, r.commit in history.patched
         row = (
-            *(f"{r.meter}-{number}", r.scenario, r.label or words.short(r.commit)),
+            *(f"{r.meter}-{number}", r.scenario, words.revision(r)),
             *(r.median_ns, r.mad_ns, None if r.median_ns is None else r.sample_mad_ns),
             *(words.unit(r.meter), r.status, r.meter, r.variant, r.routes, r.workload.source),
             *(r.commit, r.subject, r.committed.isoformat(), r.kernel.compiler, r.host.cpu),
@@ -51,23 +52,18 @@ def render(results: Iterable[Result], runs: Sequence[Run] = ()) -> str:
     return buffer.getvalue()
 
 
-def _rows(
-    results: Iterable[Result], runs: Sequence[Run], patched: Set[str]
-) -> Iterator[tuple[Result, int, bool]]:
-    """Each with its branch. The history is what the graph draws: no probe, revert or repeat."""
-    ordered = sorted(results, key=lambda r: (r.series, release_key(r.label), r.committed))
-    # The graph leaves out a host that was made for one job. Here it is a series of its own.
-    lasting = (replace(r, host=replace(r.host, hosted=False)) for r in ordered)
-    branches: dict[tuple[str, ...], list[list[Result]]] = defaultdict(list)
-    for line in progression.trace(lasting, runs, Rule()).lines:
-        branches[line.points[0].series].append(line.points)
-    for series, own in groupby(ordered, key=lambda r: r.series):
+def _rows(history: History) -> Iterator[tuple[Result, int, bool]]:
+    """Yield each result, its branch, and whether the graph draws it."""
+    branches: dict[SeriesKey, list[list[Result]]] = defaultdict(list)
+    for curve in history.curves:
+        branches[curve.points[0].series].append(curve.points)
+    for series, own in groupby(history.results.values(), key=lambda r: r.series):
         first, *others = branches[series] or [[]]
         ids, following = {r.id for r in first}, iter(first)
         elsewhere = {r.id for points in others for r in points}
         apart = []
         for r in own:
-            if r.kernel.untrusted or r.commit in patched:
+            if not history.is_trusted(r):
                 apart.append(r)
             elif r.id in ids:
                 yield next(following), 0, True

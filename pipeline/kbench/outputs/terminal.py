@@ -16,11 +16,11 @@ from kbench.outputs.blocks import (
     Block,
     Code,
     Items,
-    Line,
-    Listing,
     Paragraph,
+    Phrase,
     Report,
     Table,
+    Verbatim,
     clean,
     one_line,
     plain,
@@ -49,7 +49,7 @@ def show(run: Run, measurements: Iterable[Result] = ()) -> None:
 
 
 def as_text(report: Report, wrap: int | None = None) -> str:
-    """Without colour. Prose is wrapped only if asked, and tables and listings never are."""
+    """Lay out the report without colour. `wrap` wraps prose, but no table or verbatim text."""
     buffer = io.StringIO()
     console = Console(file=buffer, width=_UNBOUNDED, force_terminal=False, color_system=None)
     _Printer(console, wrap).report(report)
@@ -75,7 +75,7 @@ class _Printer:
                 self.heading(section.title)
                 self.blocks(section.blocks)
         self.heading("Repeat it")
-        self.blocks([Listing(report.command)])
+        self.blocks([Verbatim(report.command)])
 
     def heading(self, title: str) -> None:
         self.console.print()
@@ -90,13 +90,13 @@ class _Printer:
                 case Items(items):
                     for item in items:
                         self.prose(item, "- ")
-                case Listing(text):
+                case Verbatim(text):
                     listing = textwrap.indent(clean(text).strip("\n"), "    ")
                     self.console.print(Text(listing), soft_wrap=True)
                 case Table():
                     self.console.print(_table(block))
 
-    def prose(self, line: Line, bullet: str = "") -> None:
+    def prose(self, line: Phrase, bullet: str = "") -> None:
         if self.wrap is None:
             self.console.print(Text(bullet) + _text(line))
             return
@@ -106,7 +106,7 @@ class _Printer:
         self.console.print(Text(wrapper.fill(plain(line))))
 
 
-def _text(line: Line) -> Text:
+def _text(line: Phrase) -> Text:
     parts = [
         (one_line(span), "cyan" if isinstance(span, Code) else _COLOURS.get(span, ""))
         for span in spans(line)

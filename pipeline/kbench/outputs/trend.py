@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
 
-from kbench.core.figures import median_of
 from kbench.core.metrics import TIME
-from kbench.core.releases import may_follow, release_key
+from kbench.core.rule import Rule
 from kbench.core.runs import Run
 from kbench.outputs import words
+from kbench.outputs.history import History
 from kbench.outputs.points import Result
 
 _EARLIER_TAGS = 8
@@ -18,8 +18,8 @@ _STYLE = {
 }
 
 
-def mermaid(run: Run, history: Sequence[Result]) -> str:
-    """The metric that moved most: the tags before the base, the base and the head."""
+def mermaid(run: Run, results: Mapping[str, Result]) -> str:
+    """Draw the metric that moved most at the tags before the base, the base and the head."""
     judged = [(scenario, metric) for scenario in run.scenarios for metric in scenario.metrics]
     if not judged:
         return ""
@@ -28,7 +28,7 @@ def mermaid(run: Run, history: Sequence[Result]) -> str:
     )
     base, head = words.ends(run)
     points = [
-        *_earlier(run, scenario.base_measurement, worst.name, history),
+        *_earlier(run, scenario.base_measurement, worst.name, results),
         (base, worst.base),
         (head, worst.head),
     ]
@@ -52,35 +52,14 @@ def mermaid(run: Run, history: Sequence[Result]) -> str:
 
 
 def _earlier(
-    run: Run, base_id: str, metric: str, history: Sequence[Result]
+    run: Run, base_id: str, metric: str, results: Mapping[str, Result]
 ) -> list[tuple[str, float]]:
-    base = next((result for result in history if result.id == base_id), None)
-    if base is None:
+    if not (base := results.get(base_id)):
         return []
-    series = base.series
-    tag = words.known(run, base.commit).label
-    medians = {
-        r.label: value
-        for r in sorted((r for r in history if r.series == series), key=lambda r: r.created)
-        if r.label
-        and r.status == "ok"
-        and not r.kernel.untrusted
-        and (value := median_of(r, metric)) is not None
-        and r.commit not in (run.base, run.head)
-        and (release_key(r.label) < release_key(tag) if tag else r.committed <= base.committed)
-        and not _off_branch(run, r.commit)
-    }
-    line: list[tuple[str, float]] = []
-    for name in sorted(medians, key=release_key, reverse=True):
-        if len(line) < _EARLIER_TAGS and (not tag or may_follow(name, tag)):
-            line.insert(0, (name, medians[name]))
-            tag = name
-    return line
-
-
-def _off_branch(run: Run, commit: str) -> bool:
-    ancestry = run.ancestry.get(run.base or "")
-    return bool(ancestry and ancestry.whole and not ancestry.is_snapshot and commit not in ancestry)
+    own = (r for r in results.values() if r.scenario == base.scenario and r.commit != run.head)
+    history = History(own, [run], Rule(), hosted=True)
+    medians = history.medians_before(base, metric)[-_EARLIER_TAGS:]
+    return [(history.tags[commit], median) for commit, median in medians]
 
 
 def _label(text: str) -> str:

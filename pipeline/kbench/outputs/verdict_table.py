@@ -6,13 +6,13 @@ from typing import NamedTuple, get_args
 from kbench.core.metrics import label
 from kbench.core.runs import MetricResult, Run, ScenarioResult, Verdict
 from kbench.outputs import words
-from kbench.outputs.blocks import Block, Code, Items, Line, Paragraph, Section, Table
+from kbench.outputs.blocks import Block, Code, Items, Paragraph, Phrase, Section, Table
 
-_FEW = 3  # quiet rows; to fold no more saves nothing
-_NAMED = 12  # folded scenarios
+_FEW = 3  # so few quiet rows are not worth folding
+_NAMED = 12  # how many folded scenarios are named
 
 
-class _Row(NamedTuple):
+class _VerdictRow(NamedTuple):
     scenario: ScenarioResult
     metric: MetricResult | None
 
@@ -25,16 +25,16 @@ class _Row(NamedTuple):
         return self.verdict in ("unchanged", "unavailable") and not self.scenario.breakage
 
 
-def _split(run: Run) -> tuple[list[_Row], list[_Row]]:
-    """The rows to show and those to fold."""
+def _split(run: Run) -> tuple[list[_VerdictRow], list[_VerdictRow]]:
+    """Return the rows to show and those to fold."""
 
-    def rank(row: _Row) -> tuple[bool, int, float]:
-        clarity = row.metric.in_thresholds if row.metric and not row.quiet else 0.0
-        return row.quiet, get_args(Verdict).index(row.verdict), -clarity
+    def rank(row: _VerdictRow) -> tuple[bool, int, float]:
+        size = row.metric.in_thresholds if row.metric and not row.quiet else 0.0
+        return row.quiet, get_args(Verdict).index(row.verdict), -size
 
-    rows = sorted((_Row(s, m) for s in run.scenarios for m in s.metrics or [None]), key=rank)
+    rows = sorted((_VerdictRow(s, m) for s in run.scenarios for m in s.metrics or [None]), key=rank)
     quiet = sum(row.quiet for row in rows)
-    shown = len(rows) - quiet * (quiet > _FEW)
+    shown = len(rows) - quiet if quiet > _FEW else len(rows)
     return rows[:shown], rows[shown:]
 
 
@@ -64,7 +64,7 @@ def unavailable(run: Run) -> Iterator[Section]:
         yield Section("Unavailable", [Items(items)])
 
 
-def _table(run: Run, rows: Sequence[_Row]) -> Table:
+def _table(run: Run, rows: Sequence[_VerdictRow]) -> Table:
     metrics = [row.metric for row in rows if row.metric]
     paired = any(metric.interval for metric in metrics)
     # One unit stands in the header, and several stand in a column.
@@ -74,7 +74,7 @@ def _table(run: Run, rows: Sequence[_Row]) -> Table:
     align = "l" * len(header)
     header += ["Base", "Head", "Change" if mixed else f"Change, {min(units)}", "Threshold"]
     header += ["Interval", "Pairs"] if paired else []
-    cells: list[list[Line]] = [
+    cells: list[list[Phrase]] = [
         [
             Code(label(s.name, m.name)),
             m.verdict,

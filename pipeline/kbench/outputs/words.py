@@ -6,8 +6,9 @@ from kbench import catalog
 from kbench.core.figures import HasFigures
 from kbench.core.metrics import TIME, Metric
 from kbench.core.records import Commit, MeterName
-from kbench.core.runs import MetricResult, Run, ScenarioResult, Verdict, unit_name
-from kbench.outputs.blocks import Code, Line
+from kbench.core.runs import EXIT_CODES, MetricResult, Run, ScenarioResult, Verdict, unit_name
+from kbench.outputs.blocks import Code, Phrase
+from kbench.outputs.points import Result
 
 METERS: dict[MeterName, str] = {
     "kvm": "Times are measured, under KVM (meter kvm).",
@@ -18,7 +19,7 @@ ABSENT = "n/a"
 
 
 def unit(meter: MeterName, metric: Metric | MetricResult | None = None) -> str:
-    """Of time, unless another metric is given."""
+    """Return the unit of the metric, or else that of time."""
     return unit_name(metric or catalog.metrics()[TIME], modelling=meter == "model")
 
 
@@ -35,16 +36,20 @@ def signed_in(run: Run, scenario: str, metric: str, value: float) -> str:
     return signed(value, found.digits if found else 1)
 
 
+def failed(verdict: Verdict | None) -> bool:
+    return verdict is not None and EXIT_CODES[verdict] == 1
+
+
 def moved(
     results: Iterable[ScenarioResult], verdict: Verdict
 ) -> list[tuple[ScenarioResult, MetricResult]]:
-    """The metrics with this verdict, the clearest change first."""
+    """Return the metrics with this verdict, the one furthest beyond its threshold first."""
     found = ((s, m) for s in results for m in s.metrics if m.verdict == verdict)
     return sorted(found, key=lambda pair: -pair[1].in_thresholds)
 
 
 def other_metrics(results: Iterable[HasFigures]) -> list[Metric]:
-    """Those beside time that any of these has a figure for."""
+    """Return the metrics other than time for which any of the results has a figure."""
     names = {name for result in results for name in result.metrics}
     return [metric for metric in catalog.metrics().values() if metric.name in names]
 
@@ -58,7 +63,7 @@ def signed(value: float | None, digits: int = 1) -> str:
 
 
 def change(delta: float | None, base: float | None, digits: int = 1) -> str:
-    """Such as "+25.0 (+12.5%)"."""
+    """Spell a change as in "+25.0 (+12.5%)"."""
     if delta is None or not base:
         return signed(delta, digits)
     return f"{signed(delta, digits)} ({signed(100 * delta / base)}%)"
@@ -68,13 +73,19 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def count_range(numbers: Sequence[int], noun: str) -> str:
+    """Spell sorted, distinct numbers as in "3 to 8 pairs"."""
+    most = count(numbers[-1], noun)
+    return f"{numbers[0]:,} to {most}" if numbers[1:] else most
+
+
 def joined(names: Sequence[str], word: str = "and") -> str:
-    """Such as "a, b and c"."""
+    """Join names as in "a, b and c"."""
     return f" {word} ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
 
 
 def listed(names: Sequence[str], most: int | None = None) -> tuple[str, ...]:
-    """The spans of names in fixed width, with commas."""
+    """List the first names in fixed width, and count the rest."""
     spans = [span for name in names[:most] for span in (", ", Code(name))][1:]
     more = len(names) - len(names[:most])
     return (*spans, f" and {more:,} more") if more else tuple(spans)
@@ -84,8 +95,8 @@ def short(commit: str) -> str:
     return commit[:12]
 
 
-def cite(commit: Commit) -> Line:
-    """A commit as the kernel's changelogs cite one."""
+def cite(commit: Commit) -> Phrase:
+    """Cite a commit as the kernel's changelogs do."""
     return Code(short(commit.commit)), " (", Code(f'"{commit.subject}"'), ")"
 
 
@@ -93,26 +104,27 @@ def known(run: Run, commit: str) -> Commit:
     return run.commits.get(commit) or Commit(commit=commit, subject="")
 
 
-def name(commit: Commit) -> str:
-    return commit.name
+def revision(result: Result) -> str:
+    return result.label or short(result.commit)
 
 
 def ends(run: Run) -> tuple[str, str]:
-    """The names of the base and the head, with their variants and configs if those say anything."""
-    base, head = (name(known(run, commit or "")) for commit in (run.base, run.head))
+    """Name the base and the head, with their variants and configs unless those are the default."""
     plain = run.base_variant == run.head_variant == "default"
 
-    def named(end: str, variant: str, config: str) -> str:
+    def named(commit: str | None, variant: str, config: str) -> str:
+        end = known(run, commit or "").name
         traits = ", ".join(filter(None, ("" if plain else variant, config)))
         return f"{end} [{traits}]" if traits else end
 
-    return named(base, run.base_variant, run.base_config), named(
-        head, run.head_variant, run.head_config
+    return (
+        named(run.base, run.base_variant, run.base_config),
+        named(run.head, run.head_variant, run.head_config),
     )
 
 
 def patch_number(run: Run, commit: str) -> str:
-    """Such as "patch 3/5", or nothing if the commit came from no mailed series."""
+    """Return a name such as "patch 3/5", or nothing if the commit is no patch of the run."""
     return next((f"patch {p.number}/{p.total}" for p in run.patches if p.commit == commit), "")
 
 

@@ -8,54 +8,40 @@ import jinja2
 import vl_convert
 
 from kbench import catalog
-from kbench.catalog.judged import time_metric
 from kbench.core.metrics import Metric, label
 from kbench.core.records import Measurement
 from kbench.core.rule import Rule
 from kbench.core.runs import Run
 from kbench.core.suites import Listing
-from kbench.outputs import (
-    blocks,
-    charts,
-    history_report,
-    marks,
-    progression,
-    run_report,
-    source_lines,
-    words,
-)
+from kbench.outputs import blocks, charts, history_report, run_report, source_lines, words
+from kbench.outputs.history import History
 from kbench.outputs.points import Result
 from kbench.outputs.redaction import redacted
 from kbench.outputs.site import graphs, links, picker, state
 from kbench.outputs.site.folder import SiteFolder
 from kbench.outputs.site.links import page_name
 
-__all__ = ["Loader", "page_name", "write"]
-
 _WEB = Path(__file__).parent.parent / "web"
 _COMPACT = (",", ":")
-_PHONE = 42  # characters
+_PHONE_WIDTH = 42  # characters
 _MOST_FIGURES = 200  # of the front page's table
 
-Loader = Callable[[str], Measurement | None]
+_Loader = Callable[[str], Measurement | None]
 
 
 def write(
     index: Path,
     results: Sequence[Result],
     runs: Sequence[Run],
-    load: Loader,
+    load: _Loader,
     rule: Rule,
     metrics: Sequence[Metric] = (),
     listing: Listing | None = None,
 ) -> None:
     """The other files go beside the page `index`. `load` gives a whole measurement by its id."""
-    metrics = metrics or [time_metric(rule)]
-    runs = list(map(redacted, runs))
-    by_id = {result.id: result for result in results}
-    run_marks = {run.id: marks.of_run(run, lambda id: by_id.get(id) or load(id)) for run in runs}
+    history = History(results, list(map(redacted, runs)), rule, metrics, load=load)
     templates = _templates(index.name)
-    templates.globals.update(run_marks=run_marks)
+    templates.globals.update(history=history)
 
     runs_page, picker_page = (links.beside(index.name, name) for name in (links.RUNS, links.PICKER))
     files = {p.name: p.read_text("utf-8") for p in (*_WEB.glob("*.css"), *_WEB.glob("*.js"))}
@@ -65,41 +51,37 @@ def write(
     def page(name: str, template: str, **values: object) -> None:
         folder.put(name, templates.get_template(template).render(values))
 
-    told = [run for run in reversed(runs) if run.verdict or run.failures or run.profile]
-    page(runs_page, "runs.html", runs=told)  # first, since a page shows whose the other files are
+    shown = [run for run in reversed(history.runs) if run.verdict or run.failures or run.profile]
+    # A page comes first, since it shows a later command that the other files are kbench's.
+    page(runs_page, "runs.html", runs=shown)
     for name, text in (files | {".nojekyll": ""}).items():
         folder.put(name, text)
-    for run in told:
-        own = [by_id[id] for id in sorted(run_report.measurement_ids(run)) if id in by_id]
+    for run in shown:
+        own = filter(None, map(history.results.get, sorted(run_report.measurement_ids(run))))
         report = run_report.compose(run, own, whole_shape=True)
         page(page_name(run), "run.html", run=run, report=report, charts=_histograms(run, load))
 
-    history = progression.trace(results, runs, rule, metrics)
     suites = _suites(results, listing or catalog.listing())
+    drawn = {curve.metric.name for curve in history.curves}
     choices = {
         "suites": list(dict.fromkeys(suite for own in suites.values() for suite in own)),
-        "metrics": [m.name for m in metrics if any(line.metric == m for line in history.lines)],
+        "metrics": [metric.name for metric in history.metrics if metric.name in drawn],
     }
-    store = picker.data(results, runs, history.labels, suites, rule, metrics, run_marks)
-    folder.put("kernels.js", f"const STORE = {json.dumps(store, separators=_COMPACT)};\n")
+    store = json.dumps(picker.data(history, suites), separators=_COMPACT)
+    folder.put("kernels.js", f"const STORE = {store};\n")
     page(picker_page, "compare.html", choices=choices)
 
-    trusted = [run for run in runs if not run_marks[run.id]]
-    explanations = links.Explanations(trusted)
-    newest = sorted(history.lines, key=lambda line: (line.main, line.points[-1].created))
-    latest = {id(line) for line in newest[-_MOST_FIGURES:]}
+    newest = sorted(history.curves, key=lambda curve: (curve.main, curve.points[-1].created))
+    latest = {id(curve) for curve in newest[-_MOST_FIGURES:]}
     page(
         index.name,
         "index.html",
-        results=len(results),
-        runs=told,
-        state=state.of_branches(history, by_id, trusted, rule, explanations),
-        history=history,
-        set_aside=history_report.set_aside(history),
-        graphs=graphs.of_history(history, suites, explanations),
+        runs=shown,
+        state=state.overview(history),
+        left_out=history_report.left_out(history),
+        graphs=graphs.of_history(history, suites),
         steps=history_report.latest_steps(history),
-        latest=[line for line in history.lines if id(line) in latest],
-        explanations=explanations,
+        latest=[curve for curve in history.curves if id(curve) in latest],
         suites=suites,
         choices=choices,
     )
@@ -107,7 +89,7 @@ def write(
 
 
 def _suites(results: Sequence[Result], listing: Listing) -> dict[str, tuple[str, ...]]:
-    """Those of each scenario that has a result, in the listing's order."""
+    """Return the suites of each scenario that has a result, in the listing's order."""
     measured = {result.scenario for result in results}
     listed = {name: entry.suites for name, entry in listing.entries.items() if name in measured}
     return {
@@ -142,13 +124,13 @@ def _templates(index: str) -> jinja2.Environment:
 
 
 def _is_wide(table: blocks.Table) -> bool:
-    """Whether a phone has no room for its columns. Titles can wrap between their words."""
+    """A table is wide if a phone has no room for it, even with its titles wrapped."""
     titles = [max(title.split(), key=len, default="") for title in table.header]
     columns = zip(titles, *(map(blocks.plain, row) for row in table.rows), strict=True)
-    return sum(max(map(len, column)) + 1 for column in columns) > _PHONE
+    return sum(max(map(len, column)) + 1 for column in columns) > _PHONE_WIDTH
 
 
-def _histograms(run: Run, load: Loader) -> list[charts.Spec]:
+def _histograms(run: Run, load: _Loader) -> list[charts.Spec]:
     base, head = map(blocks.one_line, words.ends(run))
     found = []
     for scenario in run.scenarios:

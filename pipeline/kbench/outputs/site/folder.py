@@ -8,12 +8,12 @@ from kbench.core.errors import UsageError
 from kbench.system.files import write_output
 
 _RUN_PAGE = re.compile(r"run-[0-9a-f]{24}\.html")
-_HEAD = b' - kbench</title>\n<link rel="icon" href="data:,">'  # of each page, in every release
+_HEAD = b' - kbench</title>\n<link rel="icon" href="data:,">'  # every release put this in each page
 
 
 class SiteFolder:
     def __init__(self, path: Path, names: Iterable[str]) -> None:
-        """Refuses if a file of the user's has one of `names`, before anything is written."""
+        """Refuse, before anything is written, if a file of the user's has one of the `names`."""
         self._path = path
         self._written: set[str] = set()
         path.mkdir(parents=True, exist_ok=True)
@@ -33,7 +33,7 @@ class SiteFolder:
         self._written.add(name)
 
     def remove_stale_pages(self) -> None:
-        """Those of runs that the store no longer has."""
+        """Remove the pages of runs that the store no longer has."""
         for file in self._path.iterdir():
             if _RUN_PAGE.fullmatch(file.name) and file.name not in self._written:
                 file.unlink()

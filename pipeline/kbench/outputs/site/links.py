@@ -7,7 +7,6 @@ from urllib.parse import urlencode
 from kbench.core.runs import Culprit, Run
 from kbench.outputs.blocks import Section
 from kbench.outputs.findings import culprit_anchor
-from kbench.outputs.progression import Change
 from kbench.outputs.source_lines import source_anchor
 from kbench.system.files import digest
 
@@ -20,12 +19,12 @@ def page_name(run: Run) -> str:
 
 
 def beside(index: str, page: str) -> str:
-    """The user names the front page, and another page of that name gives way."""
+    """If the user gives the front page the name of another page, that one is renamed."""
     return f"kbench-{page}" if page == index.lower() else page
 
 
 def pair(base: str, head: str) -> str:
-    """The picker's query for two commits. Made-up ids, as of tarballs, may start alike."""
+    """The query has whole ids, since the made-up ids of tarballs may start alike."""
     return f"?{urlencode({'base': base, 'head': head})}"
 
 
@@ -34,7 +33,7 @@ def to_culprit(run: Run, culprit: Culprit) -> str:
 
 
 def sources(run: Run) -> dict[str, str]:
-    """The anchor of each culprit's annotated source, by that of the culprit."""
+    """Map the anchor of each culprit to that of its annotated source."""
     profiled = (culprit for culprit in run.culprits if culprit.profile)
     return {_slug(culprit_anchor(each)): _slug(source_anchor(each)) for each in profiled}
 
@@ -49,19 +48,3 @@ def anchors(sections: Sequence[Section]) -> list[str]:
 
 def _slug(title: str) -> str:
     return "-".join(re.findall("[a-z0-9]+", title.lower())) or "section"
-
-
-class Explanations:
-    """Which stored run has most to say of a step in the history."""
-
-    def __init__(self, runs: Sequence[Run]) -> None:
-        self._of_culprit = {id(culprit): run for run in runs for culprit in run.culprits}
-        self._of_ends = {(r.base, r.head, s.name): r for r in runs for s in r.scenarios}
-
-    def run(self, step: Change) -> Run | None:
-        if step.culprits:
-            return self._of_culprit[id(step.culprits[0])]
-        return self._of_ends.get((step.before.commit, step.after.commit, step.after.scenario))
-
-    def of_culprit(self, culprit: Culprit) -> str:
-        return to_culprit(self._of_culprit[id(culprit)], culprit)

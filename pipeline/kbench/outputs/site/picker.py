@@ -1,7 +1,7 @@
-"""What the page that compares any two kernels needs of the store.
+"""The data of the picker, the page that compares any two kernels of the store.
 
 `web/judge.js` gives the verdicts, and is tested against the rule and `compare --stored`. All that
-depends on one measurement alone, such as the thresholds, is worked out here by the rule itself.
+depends on one measurement alone, such as the thresholds, is worked out here by compare/.
 """
 
 from collections import defaultdict
@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from kbench.catalog.judged import as_judged
+from kbench.compare.history import SeriesKey
 from kbench.compare.rule import least_change
 from kbench.core.figures import Figure, figures
 from kbench.core.metrics import Metric
@@ -16,28 +17,19 @@ from kbench.core.records import SERIES_TRAITS
 from kbench.core.releases import release_key
 from kbench.core.rule import Rule
 from kbench.core.runs import Run
-from kbench.outputs import marks, words
+from kbench.outputs import words
 from kbench.outputs.blocks import one_line
-from kbench.outputs.branches import Branches
-from kbench.outputs.points import Result
-from kbench.outputs.progression import axis, line_names
+from kbench.outputs.history import PATCHED, UNTRUSTED, History
+from kbench.outputs.points import Result, series_names
 from kbench.outputs.site.links import page_name
 
 _ZERO = Figure(0.0, 0.0, 0.0)
 _SHOWN = ("name", "verdict", "base", "head", "delta", "threshold")
-_Series = tuple[str, ...]
 
 
-def data(
-    results: Sequence[Result],
-    runs: Sequence[Run],
-    labels: dict[str, str],
-    suites: Mapping[str, tuple[str, ...]],
-    rule: Rule,
-    metrics: Sequence[Metric],
-    run_marks: Mapping[str, str],
-) -> dict[str, Any]:
-    latest: dict[str, dict[_Series, Result]] = defaultdict(dict)  # each commit's, the newest last
+def data(history: History, suites: Mapping[str, tuple[str, ...]]) -> dict[str, Any]:
+    results, runs, metrics = history.results.values(), history.runs, history.metrics
+    latest: dict[str, dict[SeriesKey, Result]] = defaultdict(dict)  # each commit's, the newest last
     # A trusted figure takes the place of an untrusted one, however new that is.
     for result in sorted(results, key=lambda r: (not r.kernel.untrusted, r.created)):
         own, series = latest[result.commit], result.series
@@ -55,13 +47,12 @@ def data(
     dates = {commit: result.committed for commit, result in commits.items()}
     versions = {each: release_key(each)[0] for each in {r.kernel.release for r in results}}
     age = {version: index for index, version in enumerate(sorted(set(versions.values())))}
-    patched = marks.patched_commits(results, runs)
 
     def mark(commit: str) -> dict[str, str]:
-        if commit in patched:
-            return {"mark": marks.PATCHED}
+        if commit in history.patched:
+            return {"mark": PATCHED}
         trusted = any(not each.kernel.untrusted for each in latest[commit].values())
-        return {} if trusted else {"mark": marks.UNTRUSTED}
+        return {} if trusted else {"mark": UNTRUSTED}
 
     return {
         "traits": SERIES_TRAITS,
@@ -82,7 +73,7 @@ def data(
                 + (not samples[series].append),
                 "traits": list(map(one_line, series)),
             }
-            for series, name in zip(every, line_names([samples[s] for s in every]), strict=True)
+            for series, name in zip(every, series_names([samples[s] for s in every]), strict=True)
         ],
         "kernels": [
             {
@@ -94,18 +85,18 @@ def data(
                     {
                         "series": number[series],
                         "age": age[versions[each.kernel.release]],
-                        "figures": _figures(each, rule, judged[series]),
-                        **_rare(each, paired.get(each.id)),
+                        "figures": _figures(each, history.rule, judged[series]),
+                        **_rare_fields(each, paired.get(each.id)),
                     }
                     for series, each in latest[commit].items()
                 ],
             }
-            for commit, name in axis(dates, labels, Branches(runs, labels)).items()
+            for commit, name in history.branches.order(dates).items()
         ],
         "runs": [
             [
                 *(run.base, run.head, page_name(run), run.verdict, run.meter),
-                *(str(run.created.date()), run_marks[run.id]),
+                *(str(run.created.date()), history.marks[run.id]),
             ]
             for run in reversed(runs)
             if run.verdict
@@ -114,7 +105,7 @@ def data(
 
 
 def _figures(result: Result, rule: Rule, metrics: Sequence[Metric]) -> dict[str, list[float]]:
-    """For each its median, and the least threshold that it sets as a base and as a head."""
+    """Return each metric's median, and the threshold that it sets as a base and as a head."""
     read = figures(result)
     return {
         metric.name: [
@@ -127,7 +118,7 @@ def _figures(result: Result, rule: Rule, metrics: Sequence[Metric]) -> dict[str,
     }
 
 
-def _rare(result: Result, paired: dict[str, Any] | None) -> dict[str, Any]:
+def _rare_fields(result: Result, paired: dict[str, Any] | None) -> dict[str, Any]:
     fields = {
         "status": result.status != "ok" and result.status,
         "detail": result.detail and one_line(result.detail),
@@ -141,7 +132,7 @@ def _rare(result: Result, paired: dict[str, Any] | None) -> dict[str, Any]:
 
 
 def _paired(runs: Sequence[Run], results: Mapping[str, Result]) -> dict[str, dict[str, Any]]:
-    """The verdicts on timings that were booted in turn, by the head's id and the base's commit."""
+    """Return the verdicts on kernels booted in turn, by the head's id and the base's commit."""
     found: dict[str, dict[str, Any]] = defaultdict(dict)
     for each in (each for run in runs for each in run.scenarios if each.pairs):
         if base := results.get(each.base_measurement):
