@@ -7,8 +7,8 @@ import pytest
 
 from kbench.bisection.history import read_graph
 from kbench.core.errors import UsageError
-from kbench.source.baseline import last_release, nearest_earlier_tag
 from kbench.source.repository import Repository
+from tests.support.baselines import last_release, nearest_earlier_tag
 from tests.support.pushing import git, new_repository
 from tests.support.toy import cost
 

@@ -7,9 +7,9 @@ import pytest
 
 from kbench.bisection.history import read_graph
 from kbench.jobs.each import commits_between
-from kbench.source.baseline import last_release, nearest_earlier_tag
 from kbench.source.repository import Repository
 from kbench.source.rewrites import Lines
+from tests.support.baselines import last_release, nearest_earlier_tag
 from tests.support.pushing import git, new_repository
 
 DAY = 86_400

@@ -50,12 +50,11 @@ def test_grafts_do_not_change_a_commits_parents(toy, tmp_path):
     assert (repo.resolve("main~1"), repo.parents(third)) == (third, [second])
 
 
-def test_a_repository_may_have_any_path_and_borrow_more_objects(tmp_path):
-    toy, other = Toy(tmp_path / 'a:"é\\ b'), Toy(tmp_path / "other")
-    ours, theirs = toy.commit({"a": "a"}), other.commit({"b": "b"})
+def test_a_repository_may_have_any_path(tmp_path):
+    toy = Toy(tmp_path / 'a:"é\\ b')
+    head = toy.commit({"a": "a"})
     repo = Repository.open(str(toy.path), tmp_path / "cache")
-    env = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": str(other.path / ".git/objects")}
-    assert repo.git("diff-tree", "--name-only", ours, theirs, env=env) == "a\nb"
+    assert repo.changed_paths(toy.base, head) == ["a"]
 
 
 def test_a_subfolder_sees_the_whole_tree(toy, tmp_path):

@@ -1,1 +1,1 @@
-"""A commit in, a kernel and its module out."""
+"""Builds a commit's kernel and module. `builder.py` is the place to start reading."""

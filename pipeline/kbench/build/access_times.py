@@ -1,7 +1,7 @@
 """Which files of a tree a build reads, whatever program reads them.
 
 A file's access time is set to zero beforehand. Reading it, running it or following it as a link
-sets that time anew, also under the usual mount option `relatime`. This costs the build nothing.
+sets that time again, also under the usual mount option `relatime`. This costs the build nothing.
 """
 
 import os
@@ -14,7 +14,7 @@ from kbench.system import process
 
 
 def are_kept(folder: Path) -> bool:
-    """False on a file system that is mounted with `noatime`."""
+    """Whether reading sets access times here. It does not on a `noatime` mount."""
     with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
         file.write(b"0")
         os.utime(file.fileno(), (0, 1))
@@ -23,7 +23,7 @@ def are_kept(folder: Path) -> bool:
 
 
 def reset(tree: Path, tracked: Container[str], known: Container[str]) -> None:
-    """Start to watch the tracked files, but for those that are `known` to be read."""
+    """Zero the access times of the tracked files, except those already `known` to be read."""
     for name in _find(tree, "-newerat", "@1", "-printf", r"%P\0"):
         if (path := name.decode(errors="replace")) in tracked and path not in known:
             file = bytes(tree) + b"/" + name

@@ -1,4 +1,4 @@
-"""Whose fault a failed build is. A log can say anything, so its words only prompt a test."""
+"""Decides whose fault a failed build is. A log can say anything, so it only prompts a test."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -10,10 +10,10 @@ from kbench.system import progress
 T = TypeVar("T")
 
 
-def build_or_blame(build: Callable[[], T], build_sound_commit: Callable[[], bool]) -> T:
-    """Raises `BuildError` only for a build that fails twice, and that no test lays on the host.
+def build_or_blame(build: Callable[[], T], build_good_commit: Callable[[], bool]) -> T:
+    """Raise `BuildError` only if the build fails twice, and no test shows a fault of the host.
 
-    `build_sound_commit` builds one that has been built before, and is false if there is none.
+    `build_good_commit` rebuilds a commit that has built before, and returns False if there is none.
     """
     try:
         return build()
@@ -23,17 +23,17 @@ def build_or_blame(build: Callable[[], T], build_sound_commit: Callable[[], bool
         return build()
     except BuildError as error:
         if not points_at_the_source(error):
-            _test_host(build_sound_commit, error)
+            _test_host(build_good_commit, error)
         raise
     except SuspectedHostError as error:
-        if error.of_the_commit and _test_host(build_sound_commit, error):
-            raise error.of_the_commit from None
+        if error.commit_error and _test_host(build_good_commit, error):
+            raise error.commit_error from None
         raise
 
 
-def _test_host(build_sound_commit: Callable[[], bool], failure: Exception) -> bool:
+def _test_host(build_good_commit: Callable[[], bool], failure: Exception) -> bool:
     try:
-        return build_sound_commit()
+        return build_good_commit()
     except BuildError as error:
         raise HostError(
             f"this host fails to build a commit that it built before: {_cause(error)}\n{failure}"

@@ -1,21 +1,21 @@
-"""From a commit to its kernel and module, building only what no earlier build made."""
+"""Gets a commit's kernel and module, and builds only what no earlier build has made."""
 
 import dataclasses
 import time
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from kbench.build import housekeeping, kconfig, toolchain
 from kbench.build.blame import build_or_blame
-from kbench.build.cache import BuildCache
+from kbench.build.cache import BuildCache, Built
 from kbench.build.debug_objects import DebugObjects, compile_for_debugging
 from kbench.build.farm import Farm
 from kbench.build.folder import BuildFolder
-from kbench.build.inputs import Inputs
-from kbench.build.job import Job
+from kbench.build.job import BuildJob
 from kbench.build.kept_trees import KeptTrees
 from kbench.build.make import Make, pch_version
 from kbench.build.module import sources
@@ -27,18 +27,17 @@ from kbench.core.kernel import Kernel
 from kbench.core.machines import UML
 from kbench.core.records import KernelInfo
 from kbench.source.repository import Repository
+from kbench.source.worktree import WorkTree
 from kbench.system import process, progress
 from kbench.system.files import digest, digest_files
 from kbench.system.locks import host_lock, locked
 from kbench.system.settings import BuildSettings, Variant
 
-Built = tuple[Kernel, Inputs]
-
-_METHOD = "3"  # raised when a fault of the build is mended, so that nothing it made is reused
+_METHOD = "3"  # raise this after fixing a bug in the build, so that no faulty kernel is reused
 
 
-def in_turn(folder: Path) -> AbstractContextManager[None]:
-    """The lock of a build folder."""
+def lock_folder(folder: Path) -> AbstractContextManager[None]:
+    """Lock a build folder, and wait if another kbench is using it."""
     return locked(folder.with_suffix(".lock"), "another kbench to finish its build")
 
 
@@ -66,47 +65,44 @@ class Builder:
         self._tools = digest(self._toolchain.compiler, self._toolchain.digest, _METHOD)
         self._tree_name = digest(self._requested, self._tools, self._pch)
         # A kernel is cached with the fixes that it got, so it outlives an edit to any other fix.
-        self._kernels = BuildCache(settings.cache, self._tree_name)
+        self._kernels = BuildCache(settings.cache, self._tree_name, self._patches.digest)
         self._sources = sources(settings.probes, settings.probe_files)
         module_name = digest(self._tree_name, *self._sources, *self._sources.values())
-        self._modules = BuildCache(settings.cache, module_name, "module")
-        # With the commit, this decides the kernel, the module and what is said of their config.
-        theirs = [kconfig.render(self._request.theirs)] if self._request.theirs else []
-        self.recipe = digest(module_name, self._patches.digest, *theirs)
+        self._modules = BuildCache(settings.cache, module_name, self._patches.digest, "module")
+        # The recipe and the commit decide the kernel, the module and the notes on their config.
+        whole = [kconfig.render(self._request.whole)] if self._request.whole else []
+        self.recipe = digest(module_name, self._patches.digest, *whole)
         self._remote = RemoteCache(settings.remote_cache) if settings.remote_cache else None
         self._farm = Farm(settings.build_with, settings.cc) if settings.build_with else None
         self._known: dict[str, Built] = {}
 
-    def get(self, commit: str) -> tuple[Kernel, Inputs]:
+    def get(self, commit: str) -> Built:
         if commit not in self._known:
-            module = self._modules.by_commit(self._key(commit))
-            kernel = self._kernels.by_commit(self._key(commit))
-            both = (kernel, module) if kernel and module else self._find_or_build(commit)
-            self._known[commit] = self._joined(*both)
+            module, kernel = self._modules.by_commit(commit), self._kernels.by_commit(commit)
+            if not (kernel and module):
+                kernel, module = self._find_or_build(self._job(commit))
+            self._known[commit] = self._joined(kernel, module)
             if self._remote:
-                self._remote.offer(self._kernels, self._key(commit), both[0][0])
-                self._remote.offer(self._modules, self._key(commit), both[1][0])
+                self._remote.offer(self._kernels, commit, kernel.kernel)
+                self._remote.offer(self._modules, commit, module.kernel)
         return self._known[commit]
 
     def has(self, commit: str) -> bool:
         """Whether `get` would build nothing."""
         caches = self._kernels, self._modules
-        return commit in self._known or all(each.by_commit(self._key(commit)) for each in caches)
+        return commit in self._known or all(each.by_commit(commit) for each in caches)
 
     def reads_the_host(self, commit: str) -> bool:
-        """If so, the commit and the recipe are not all that decides the kernel."""
-        return self._modules.reads_the_host(self._key(commit))
+        """Whether the host's headers went into the kernel, besides the commit and the recipe."""
+        return self._modules.reads_the_host(commit)
 
     @contextmanager
     def debug_objects(
         self, commit: str, symbols: Collection[str], *, build: bool
     ) -> Iterator[DebugObjects]:
-        """Those that define the symbols. With `build`, the work tree first builds the commit."""
-        inputs, job = self.get(commit)[1], self._job(commit)
-        with (
-            in_turn(self._path),
-            host_lock(alone=False),
-        ):
+        """The objects that define the symbols. With `build`, first build the commit in the tree."""
+        inputs, job = self.get(commit).inputs, self._job(commit)
+        with lock_folder(self._path), host_lock(alone=False):
             if build:
                 self._bring_tree_to(job)
             else:
@@ -117,13 +113,12 @@ class Builder:
             ) as objects:
                 yield objects
 
-    def _bring_tree_to(self, job: Job) -> None:
+    def _bring_tree_to(self, job: BuildJob) -> None:
         self._trees.take_nearest(job.tree)
-        folder = self._folder()
-        folder.build(job, self._make(job, folder))
+        self._folder.build(job, self._make(job))
 
-    def _debug_make(self, job: Job, copy: Path) -> Make:
-        return dataclasses.replace(self._make(job, self._folder()), tree=copy / "linux")
+    def _debug_make(self, job: BuildJob, copy: Path) -> Make:
+        return dataclasses.replace(self._make(job), tree=copy / "linux")
 
     @property
     def is_warm(self) -> bool:
@@ -142,8 +137,10 @@ class Builder:
     def _path(self) -> Path:
         return housekeeping.trees_folder(self._settings.cache) / self._tree_name
 
+    @property
     def _folder(self) -> BuildFolder:
-        return BuildFolder(self._repo, self._path, self._request, self._sources)
+        tree = WorkTree(self._repo, self._path)
+        return BuildFolder(self._repo, tree, self._request, self._sources)
 
     def release(self) -> None:
         """Let the cache evict the kernels handed out so far."""
@@ -151,74 +148,66 @@ class Builder:
         self._kernels.close()
         self._modules.close()
 
-    def _key(self, commit: str) -> str:
-        return f"{commit}-{self._patches.digest}"
+    def _job(self, commit: str) -> BuildJob:
+        return BuildJob.of(self._repo, commit, self._patches)
 
-    def _job(self, commit: str) -> Job:
-        return Job.of(self._repo, commit, self._patches)
-
-    def _find_or_build(self, commit: str) -> tuple[Built, Built]:
-        """The kernel and the module."""
-        job = self._job(commit)
-        name = job.name
-        with in_turn(self._path):
-            wanted = self._key(commit), job
-            kernel, module = self._kernels.by_inputs(*wanted), self._modules.by_inputs(*wanted)
+    def _find_or_build(self, job: BuildJob) -> tuple[Built, Built]:
+        """Returns the kernel and the module."""
+        with lock_folder(self._path):
+            kernel, module = self._by_inputs(job)
             if kernel and module:
-                progress.say(f"{name} has the same build inputs as a cached kernel")
                 return kernel, module
             if self._remote:
-                kernel = kernel or self._remote.fetch(self._kernels, self._key(commit))
-                module = module or self._remote.fetch(self._modules, self._key(commit))
-                if kernel and module:
-                    progress.say(f"took {name} from the remote cache")
-                    housekeeping.trim(self._settings.cache, self._settings.cache_limit_gb)
-                    return kernel, module
-            self._trees.take_nearest(job.tree)
-            folder = self._folder()
+                kernel = kernel or self._remote.fetch(self._kernels, job.commit)
+                module = module or self._remote.fetch(self._modules, job.commit)
+            if kernel and module:
+                progress.say(f"took {job.name} from the remote cache")
+            else:
+                self._trees.take_nearest(job.tree)
+                # The failure is kept with the module, since an edit to the module may fix it.
+                with self._noting_failure(self._modules, job, self._folder), host_lock(alone=False):
+                    kernel, module = build_or_blame(
+                        partial(self._build, job, kernel), self._build_good_commit
+                    )
+            self._trim_cache()
+            return kernel, module
 
-            def build() -> tuple[Built, Built]:
-                try:
-                    if kernel:
-                        return kernel, self._build_module(job, folder, kernel)
-                    return self._build(job, folder)
-                except BuildError as error:
-                    job.check_absent(folder.state.inputs, error)
-                    raise
+    def _by_inputs(self, job: BuildJob) -> tuple[Built | None, Built | None]:
+        kernel, module = self._kernels.by_inputs(job), self._modules.by_inputs(job)
+        if kernel and module:
+            progress.say(f"{job.name} has the same build inputs as a cached kernel")
+        return kernel, module
 
-            try:
-                with host_lock(alone=False):
-                    both = build_or_blame(build, lambda: self._build_sound_commit(folder))
-            except BuildError as error:
-                # With the module, since an edit to that may mend it.
-                self._remember(self._modules, job, error, folder)
-                raise
-            housekeeping.trim(self._settings.cache, self._settings.cache_limit_gb)
-            return both
+    def _trim_cache(self) -> None:
+        housekeeping.trim(self._settings.cache, self._settings.cache_limit_gb)
 
-    def _remember(
-        self, cache: BuildCache, job: Job, error: BuildError, folder: BuildFolder
-    ) -> None:
-        # User-Mode Linux includes the host's headers, and an object that failed has no record.
-        error.is_certain &= self._arch != UML.arch
-        cache.add_failure(self._key(job.commit), error, folder.state.inputs)
+    @contextmanager
+    def _noting_failure(
+        self, cache: BuildCache, job: BuildJob, folder: BuildFolder
+    ) -> Iterator[None]:
+        try:
+            yield
+        except BuildError as error:
+            # User-Mode Linux includes the host's headers, and an object that failed has no record.
+            error.is_certain &= self._arch != UML.arch
+            cache.add_failure(job.commit, error, folder.state.inputs)
+            raise
 
-    def _build_sound_commit(self, folder: BuildFolder) -> bool:
-        """Go back to one that has been built, really compiling all that differs."""
+    def _build_good_commit(self) -> bool:
+        """Go back to a commit that has built before, taking no object from ccache."""
         commit = self._built_before() or next(reversed(self._known), None)
         if commit:
             job = self._job(commit)
             progress.say(f"building {job.name} again, to see whether this host still can")
-            make = dataclasses.replace(self._make(job, folder), recompile=True)
-            folder.build(job, make)
+            self._folder.build(job, dataclasses.replace(self._make(job), recompile=True))
         return bool(commit)
 
-    def _make(self, job: Job, folder: BuildFolder) -> Make:
+    def _make(self, job: BuildJob) -> Make:
         settings = self._settings
         for tool in toolchain.TOOLS:
             process.require(tool)
         return Make(
-            tree=folder.tree.path,
+            tree=self._folder.tree.path,
             arch=self._arch,
             cc=process.require(settings.cc) if "/" in settings.cc else settings.cc,
             jobs=settings.jobs,
@@ -228,37 +217,41 @@ class Builder:
             align=self._align,
             pch=self._pch,
             ccache_namespace=digest(self._tools, job.namespace),
-            keep_objects=not job.absent,  # a later hit would not show that it looked for those
+            keep_objects=not job.absent,  # a ccache hit would hide a search for absent files
             has_toolchain=self.has_toolchain,
-            helpers=[each.for_make for each in (self._remote, self._farm) if each],
+            remote_services=[each.for_make for each in (self._remote, self._farm) if each],
         )
 
     def has_toolchain(self) -> bool:
-        """False once the host's is no longer the one that it started with."""
+        """Whether the host still has the toolchain that this builder started with."""
         return toolchain.identify(self._settings.cc, self._settings.cache) == self._toolchain
 
-    def _build(self, job: Job, folder: BuildFolder) -> tuple[Built, Built]:
-        start, make = time.monotonic(), self._make(job, folder)
-        files, inputs = folder.build(job, make)
-        job.check_absent(inputs)
-        self._count(job, start, self._kernels.holds_equal(job, files, inputs))
-        info = self._info(job, files, folder.release)
-        (files / "kbench.ko").unlink()
-        return (
-            self._add(self._kernels, job, files, info, inputs),
-            self._add(self._modules, job, folder.module_files(), info, inputs),
-        )
+    def _build(self, job: BuildJob, kernel: Built | None) -> tuple[Built, Built]:
+        """If the `kernel` is cached already, only the module is built."""
+        start, folder, make = time.monotonic(), self._folder, self._make(job)
+        if kernel:
+            info = kernel.kernel.info
+            inputs = folder.build_module(job, make, kernel.kernel.folder) | kernel.inputs
+            job.check_absent(inputs)
+        else:
+            files, inputs = folder.build(job, make)
+            job.check_absent(inputs)
+            self._count(job, start, self._kernels.holds_equal(job, files, inputs))
+            info = self._info(job, files, folder.release)
+            (files / "kbench.ko").unlink()
+            kernel = self._kernels.add(job, files, info, inputs)
+        return kernel, self._modules.add(job, folder.module_files(), info, inputs)
 
-    def _count(self, job: Job, start: float, is_known: bool, where: str = "") -> None:
+    def _count(self, job: BuildJob, start: float, is_known: bool, where: str = "") -> None:
+        """Count and announce a build, unless it gave a kernel that was cached already."""
         if is_known:
             progress.say(f"{job.name} adds or removes files, and none that changes the kernel")
         else:
             self.builds += 1
-            progress.say(
-                f"built {job.name}{where} in {progress.duration(time.monotonic() - start)}"
-            )
+            took = progress.duration(time.monotonic() - start)
+            progress.say(f"built {job.name}{where} in {took}")
 
-    def _info(self, job: Job, files: Path, release: str) -> KernelInfo:
+    def _info(self, job: BuildJob, files: Path, release: str) -> KernelInfo:
         return KernelInfo(
             release=release,
             digest=digest_files(files / "image"),
@@ -269,22 +262,11 @@ class Builder:
             patches=tuple(fix.name for fix in job.fixes),
         )
 
-    def _build_module(self, job: Job, folder: BuildFolder, cached: Built) -> Built:
-        kernel, inputs = cached
-        inputs = folder.build_module(job, self._make(job, folder), kernel.folder) | inputs
-        job.check_absent(inputs)
-        return self._add(self._modules, job, folder.module_files(), kernel.info, inputs)
-
-    def _add(
-        self, cache: BuildCache, job: Job, files: Path, info: KernelInfo, inputs: Inputs
-    ) -> Built:
-        return cache.add(self._key(job.commit), job, files, info, inputs)
-
     def _joined(self, cached_kernel: Built, cached_module: Built) -> Built:
-        """The module's inputs include the kernel's."""
+        """Pair a kernel with its module, whose inputs include the kernel's."""
         (kernel, _), (module, inputs) = cached_kernel, cached_module
         # These are not cached: configs that differ only in what kbench forces share a kernel.
-        final = kconfig.read(kernel.config) if self._request.theirs else {}
+        final = kconfig.read(kernel.config) if self._request.whole else {}
         info = replace(
             kernel.info,
             digest=digest_files(kernel.image, module.module),
@@ -292,4 +274,4 @@ class Builder:
             forced=self._request.forced(final),
             lost=self._request.lost(final),
         )
-        return Kernel(info, kernel.folder, module.folder), inputs
+        return Built(Kernel(info, kernel.folder, module.folder), inputs)

@@ -1,4 +1,4 @@
-"""Where and how an untrusted commit is compiled: in a copy of the work tree, in the sandbox."""
+"""Compiles an untrusted commit in a copy of the work tree, inside the sandbox."""
 
 import os
 import subprocess
@@ -9,40 +9,27 @@ from pathlib import Path
 from typing import IO
 
 from kbench.build import kconfig
-from kbench.build.folder import BuildFolder
-from kbench.build.leftovers import Misbehaved, disarm
+from kbench.build.leftovers import LimitBroken, sanitize
 from kbench.build.make import Make
 from kbench.build.toolchain import TOOLS
 from kbench.core.breakage import TIMED_OUT
-from kbench.source.repository import Repository
 from kbench.source.worktree import WorkTree
 from kbench.system import process, sandbox
 
 _WRITABLE = ("linux", "kmod", "pch")
-_LOG_END = 4 << 20  # bytes that are read of a log
+_LOG_END = 4 << 20  # only this many bytes at the end of a log are read
 _LONGEST_LINE = 4000
 
 
-class _CopiedTree(WorkTree):
-    def _checkout_options(self) -> list[str]:
-        return [*super()._checkout_options(), *self._repo.without_filters()]
-
-    def check_out(self, tree: str) -> None:
-        super().check_out(tree)
-        disarm(self.path, "")  # a patch can add links too
-
-
-class CopiedFolder(BuildFolder):
-    def __init__(
-        self, repo: Repository, path: Path, request: kconfig.Request, module: Mapping[str, bytes]
-    ) -> None:
-        super().__init__(repo, path, request, module)
-        self.tree = _CopiedTree(repo, path)
+class UntrustedTree(WorkTree):
+    def check_out(self, tree: str, *git_options: str) -> None:
+        super().check_out(tree, *git_options, *self._repo.without_filters())
+        sanitize(self.path, "")  # a patch can add links too
 
 
 @dataclass(frozen=True, kw_only=True)
 class ConfinedMake(Make):
-    """The sandbox shows the copy at its original's path, so all that was built there still fits."""
+    """The sandbox mounts the copy at the original's path, so Kbuild's records stay valid."""
 
     original: Path  # the trusted build folder
     sandboxed: bool
@@ -86,12 +73,12 @@ class ConfinedMake(Make):
                 status = make.wait(max(self.start + self.timeout - time.monotonic(), 0))
             except subprocess.TimeoutExpired:
                 limit = f"{self.timeout:g} s {TIMED_OUT}"
-                raise Misbehaved(f"it did not end in {limit}", log=self._log_bytes()) from None
+                raise LimitBroken(f"it did not end in {limit}", log=self._log_bytes()) from None
         for name in _WRITABLE:
-            disarm(folder / name, Path(self.machine.image).name)
+            sanitize(folder / name, Path(self.machine.image).name)
         config = self.tree / ".config"
         if config.exists() and kconfig.is_compressed(config.read_bytes()):
-            raise Misbehaved("its .config is not text")
+            raise LimitBroken("its .config is not text")
         return status
 
     def _log_bytes(self) -> bytes:

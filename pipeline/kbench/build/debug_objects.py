@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from kbench.build.folder import write_files
 from kbench.build.inputs import Inputs
 from kbench.build.make import Make
 from kbench.source.repository import Repository
@@ -27,8 +28,8 @@ _GENERATED = (
     *("linux/include/generated/**/*", "linux/arch/*/include/generated/**/*"),
     *("linux/tools/objtool/objtool", "kmod/features.inc"),
 )
-_PLAIN_SOURCE = re.compile(r"[\w/.+-]+\.[cS]", re.ASCII)  # its name goes into a command
-_LARGEST = 256 << 20  # bytes of an object
+_PLAIN_SOURCE = re.compile(r"[\w/.+-]+\.[cS]", re.ASCII)  # a name that is safe in a shell command
+_LARGEST = 256 << 20  # larger objects are ignored
 _COMMAND = re.compile(r"^(?:saved)?cmd_\S+ := (.* -c -o .*)", re.M)
 # The addr2line of some binutils names the wrong file under DWARF 5.
 _FLAGS = "-g -gdwarf-4"
@@ -41,7 +42,7 @@ class DebugObjects:
     make: Make
 
     def output(self, *argv: str | Path) -> str:
-        """What a program prints. It reads the objects, so it runs as the compiler did."""
+        """What a program prints. It reads the objects, so it is confined as the compiler was."""
         command = shlex.join(map(str, argv)).replace("$", "$$").replace("\n", " ")
         _run(self.make, f"all: ; -@{command} 2>/dev/null\n")
         return self.make.log.read_text(errors="replace")
@@ -65,8 +66,10 @@ def compile_for_debugging(
     shutil.rmtree(copy, ignore_errors=True)
     try:
         _copy_generated(built, copy)
-        homes = _homes(built, copy, _copy_sources(repo, tree, inputs, module, copy), symbols)
-        needed = sorted({source for found in homes.values() for source in found})
+        files_of = _defining_files(
+            built, copy, _copy_sources(repo, tree, inputs, module, copy), symbols
+        )
+        needed = sorted({source for found in files_of.values() for source in found})
         commands = [command for each in needed if (command := _command(built, copy, each))]
         if commands:
             _run(make, _makefile(commands))
@@ -75,7 +78,7 @@ def compile_for_debugging(
             e for e, path in objects.items() if path.is_file() and path.stat().st_size < _LARGEST
         }
         by_symbol = {
-            s: [objects[each] for each in sorted(found & made)] for s, found in homes.items()
+            s: [objects[each] for each in sorted(found & made)] for s, found in files_of.items()
         }
         yield DebugObjects(tree, by_symbol, make)
     finally:
@@ -98,10 +101,8 @@ def _copy_generated(built: Path, copy: Path) -> None:
 def _copy_sources(
     repo: Repository, tree: str, inputs: Inputs, module: Mapping[str, bytes], copy: Path
 ) -> list[str]:
-    """Returns the files that make an object each, by their paths from `copy`."""
-    for path, content in module.items():
-        (copy / "kmod" / path).parent.mkdir(parents=True, exist_ok=True)
-        (copy / "kmod" / path).write_bytes(content)
+    """Write the sources, and return those that make an object each, relative to `copy`."""
+    write_files(copy / "kmod", module)
     with repo.scratch_index(tree) as env:
         into, paths = f"--prefix={copy}/linux/", "\0".join(inputs.sources).encode()
         command = "checkout-index", "--force", into, "-z", "--stdin"
@@ -110,29 +111,29 @@ def _copy_sources(
     return [path for path in files if _PLAIN_SOURCE.fullmatch(path)]
 
 
-def _homes(
+def _defining_files(
     built: Path, copy: Path, sources: list[str], symbols: Collection[str]
 ) -> dict[str, set[str]]:
-    """The work tree's objects tell, and the text of the files that have changed since."""
-    homes: dict[str, set[str]] = {symbol: set() for symbol in symbols}
+    """The files that may define each symbol, by the built objects or a changed file's text."""
+    files_of: dict[str, set[str]] = {symbol: set() for symbol in symbols}
     objects = {f"{each[:-2]}.o": each for each in sources if (built / f"{each[:-2]}.o").is_file()}
     if objects:
         listing = process.run(["nm", "-A", "--defined-only", *objects], cwd=built).stdout
         for path, name in re.findall(r"^(\S+):\w+ [tTW] (\S+)$", listing.decode("latin-1"), re.M):
-            if name in homes and path in objects:
-                homes[name].add(objects[path])
+            if name in files_of and path in objects:
+                files_of[name].add(objects[path])
     for source in sources:
         old, new = built / source, copy / source
         if not new.is_symlink() and not (old.is_file() and filecmp.cmp(old, new)):
             text = new.read_text(errors="replace")
             defined = set(re.findall(r"^(?:\w[^(\n]*?)?\b(\w+)\(", text, re.M))
             for symbol in (each for each in symbols if each.partition(".")[0] in defined):
-                homes[symbol].add(source)
-    return homes
+                files_of[symbol].add(source)
+    return files_of
 
 
 def _command(built: Path, copy: Path, source: str) -> str | None:
-    """A file that the work tree lacks is compiled like another of its folder."""
+    """Kbuild's command for the source. A new file borrows that of another in its folder."""
     path = built / source
     own = path.with_name(f".{path.stem}.o.cmd")
     for record in [own] if own.is_file() else sorted(path.parent.glob(".*.o.cmd")):
@@ -152,7 +153,7 @@ def _command(built: Path, copy: Path, source: str) -> str | None:
 
 
 def _makefile(commands: list[str]) -> str:
-    """Kbuild has quoted each command for an assignment. One that fails stops no other."""
+    """A makefile that runs every command, even if some fail. Kbuild has quoted them for make."""
     lines = [r"pound := \#", "all:"]
     for number, command in enumerate(commands):
         name = f"object{number}"

@@ -14,9 +14,9 @@ from kbench.source.repository import LINK
 
 _COMMAND = re.compile(rb"^(?:saved)?cmd_.*", re.M)
 _SEARCHED = re.compile(r"\s-(?:I|iquote|isystem|idirafter)\s*(\S+)")
-_HOST_TOOLS = ("scripts", "tools")  # what they take from the host's headers is in no kernel
+_HOST_TOOLS = ("scripts", "tools")  # the host headers that these read do not reach the kernel
 _MAKEFILE = re.compile(r"(.*/)?((Makefile|Kbuild)[^/]*|[^/]*\.mk)")
-# Lines of a makefile that are no part of a rule: comments, conditions and assignments.
+# Lines of a makefile that are not part of a rule: comments, conditions and assignments.
 _NO_RULE = re.compile(
     r"\s*(#.*)?| *(ifn?(eq|def)|else|endif)\b.*| *\w+=.*|\s*(export\s+)?[^\s:=]+(\s*[:+?]|\s+)=.*"
 )
@@ -25,13 +25,13 @@ _GENERATED = re.compile(r"\s*(generic|generated|mandatory)-y")
 
 
 @dataclass(frozen=True)
-class Record:
+class CmdFile:
     path: Path
-    command: str  # empty in a record that only a compiler wrote
-    words: frozenset[bytes]  # of the rest: the target's prerequisites, and make's syntax
+    command: str  # empty if only a compiler wrote the file
+    words: frozenset[bytes]  # the rest of it: the target's prerequisites, and make's syntax
 
     def drop_target(self) -> None:
-        """Have make build it again."""
+        """Delete the target, so that make builds it again."""
         if self.path.name.startswith("."):
             target = self.path.with_name(self.path.name[1:].removesuffix(".cmd"))
             if target.is_file():
@@ -39,21 +39,21 @@ class Record:
             self.path.unlink()
 
 
-def records(*folders: Path) -> Iterator[Record]:
+def records(*folders: Path) -> Iterator[CmdFile]:
     for folder, _, names in (each for root in folders for each in os.walk(root)):
         for path in (Path(folder, name) for name in names if name.endswith(".cmd")):
             if path.is_file():
                 text = path.read_bytes()
-                # A command may name a script that is no prerequisite.
+                # A command may name a script that is not a prerequisite.
                 if first := _COMMAND.match(text):
                     command, rest = first[0], text[first.end() :]
                 else:
                     command, rest = b"".join(_COMMAND.findall(text)), _COMMAND.sub(b"", text)
-                yield Record(path, command.decode(errors="replace"), frozenset(rest.split()))
+                yield CmdFile(path, command.decode(errors="replace"), frozenset(rest.split()))
 
 
 class Dependencies:
-    """The records of a work tree, which know it by the path `recorded`."""
+    """The records of a work tree. They refer to the tree by the path `recorded`."""
 
     def __init__(self, tree: Path, recorded: Path) -> None:
         self._tree = tree
@@ -95,7 +95,7 @@ class Dependencies:
     def drop_outdated(
         self, added: Collection[str], removed: Collection[str], links: Collection[str]
     ) -> None:
-        """Drop the targets that read a removed file, a changed link, or a file that is now hidden.
+        """Drop the targets that read a removed file, a changed link, or a file that is now shadowed.
 
         make sees none of that, since no prerequisite gets newer.
         """
@@ -114,12 +114,12 @@ class Dependencies:
             suspects = list(filter(is_suspect, record.words))
             if (
                 any(self._file(word) in removed for word in suspects)
-                or any(self._may_be_hidden(record, word, by_name) for word in suspects)
+                or any(self._may_be_shadowed(record, word, by_name) for word in suspects)
                 or self._may_follow(record, links)
             ):
                 record.drop_target()
 
-    def _may_be_hidden(self, record: Record, word: bytes, added: dict[str, set[str]]) -> bool:
+    def _may_be_shadowed(self, record: CmdFile, word: bytes, added: dict[str, set[str]]) -> bool:
         """Whether the #include that found this file could find an added one, in another folder."""
         path, searched = self._file(word), self._searched(record)
         spellings = [
@@ -131,15 +131,15 @@ class Dependencies:
         places = {self._real(posixpath.join(f, each)) for f in folders for each in spellings}
         return b"/../" in word or not places.isdisjoint(added[posixpath.basename(path)])
 
-    def _may_follow(self, record: Record, links: Collection[str]) -> bool:
-        """A link may stand for a folder, so it may be any part of a path that was looked for."""
+    def _may_follow(self, record: CmdFile, links: Collection[str]) -> bool:
+        """Whether the target may go through one of the links, which may stand for folders."""
         if not links:
             return False
         paths = (*self._searched(record), *map(self._file, record.words))
         parts = set("/".join(paths).split("/"))
         return any(posixpath.basename(link) in parts for link in links)
 
-    def _searched(self, record: Record) -> list[str]:
+    def _searched(self, record: CmdFile) -> list[str]:
         return [self._file(folder.encode()) for folder in _SEARCHED.findall(record.command)]
 
 
@@ -148,6 +148,6 @@ def is_makefile(path: str) -> bool:
 
 
 def rules(makefile: str) -> list[str]:
-    """Kbuild notices a change of variables by the commands that result, but not one of rules."""
+    """The lines of a makefile's rules. Kbuild notices a changed variable, but no changed rule."""
     lines = makefile.replace("\\\n", " ").split("\n")
     return [line for line in lines if _GENERATED.match(line) or not _NO_RULE.fullmatch(line)]

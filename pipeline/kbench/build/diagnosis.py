@@ -9,7 +9,7 @@ from pathlib import Path
 from kbench.core.errors import BuildError, HostError, KbenchError
 from kbench.system import process
 
-# What a kernel's build may need of a host. A commit that begins to need one is not at fault.
+# Programs that a kernel's build may need. A commit is not at fault if the host lacks one.
 _PROGRAMS = (
     "awk|bash|bc|bindgen|bison|bzip2|cpio|flex|gawk|gzip|lz4c?|lzma|lzop|m4|openssl|pahole|perl"
     "|pkg-config|python[23]?|rsync|rustc|xz|zstd"
@@ -40,9 +40,9 @@ _SURELY_THE_HOST = re.compile(
     r"^\S*(cc1|gcc|ld|as|objtool)\S*: .*(out of memory|memory exhausted|Killed signal)"
     r"|^virtual memory exhausted|: Disk quota exceeded"
 )
-_ROOM = 4 << 30  # bytes. With less, a build can fill the disk, and free it again as it fails.
+_ROOM = 4 << 30  # with fewer bytes free, a build can fill the disk and free it as it fails
 
-# kbench has a fix for most of these, so they mean that its test missed this tree.
+# kbench has a fix for most of these, so a match means that the fix's conditions missed this tree.
 _KNOWN = {
     r"Can't use 'defined\(@array\)'": "Perl rejects timeconst.pl: backport 63a3f603413f",
     r"compiler-gcc\d+\.h: No such file": "no header for this gcc: backport cb984d101b30",
@@ -75,7 +75,7 @@ _ERROR = re.compile(
     re.I,
 )
 _IN_THE_TREE = re.compile(r"(?:^|: )\w[\w./+-]*:\d+(?::\d+)?: (?:fatal )?[Ee]rror: ", re.M)
-# An error that may be in what a host has or lacks: a header, or a library of a tool for the host.
+# These errors may depend on the host: on its headers, or on the libraries of a host tool.
 _NEEDS_THE_HOST = re.compile(
     r"No such file|not found|collect2|(^|\s)(/|scripts/|tools/|certs/)\S*:\d"
 )
@@ -86,11 +86,11 @@ _QUOTED_SOURCE = re.compile(r" *[\d+]* \|")
 
 
 class SuspectedHostError(HostError):
-    """The log tells of a fault of the host. It is worth another try."""
+    """The log suggests a fault of the host, so the build is worth another try."""
 
-    def __init__(self, message: str, of_the_commit: BuildError | None) -> None:
+    def __init__(self, message: str, commit_error: BuildError | None) -> None:
         super().__init__(message)
-        self.of_the_commit = of_the_commit  # to raise instead, if the host can be shown sound
+        self.commit_error = commit_error  # raised instead if the host passes a test
 
 
 def explain(log: str, what: str, tree: Path | None = None) -> KbenchError:
@@ -120,12 +120,12 @@ def _may_fill(tree: Path) -> bool:
 
 
 def points_at_the_source(error: BuildError) -> bool:
-    """A compiler or linker has found fault with the tree itself, or no program failed at all."""
+    """Whether a compiler or linker found an error in the tree, or no program failed at all."""
     return not error.log or failed_to_link(error) or bool(_IN_THE_TREE.search(str(error)))
 
 
 def _lack(line: str) -> str | None:
-    """What the line says is missing, if this host does lack it."""
+    """Name the program or library that the line asks for, if this host really lacks it."""
     if (found := _NO_PROGRAM.match(line)) and not shutil.which(found[1]):
         return f"a program that the build needs is missing ({found[1]})"
     for pattern, (package, header) in _LIBRARIES.items():

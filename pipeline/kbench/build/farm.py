@@ -25,7 +25,7 @@ class Farm:
 
     @cached_property
     def _ident(self) -> str:
-        """How the compiler signs its objects."""
+        """The .ident string that the compiler writes into its objects."""
         assembly = process.run([self._cc, "-S", "-xc", "-o", "-", "-"]).stdout.decode("latin-1")
         if not (found := re.search(r'\.ident\s+"(.+)"', assembly)):
             raise HostError(f"{self._cc} does not sign its objects, so a server's is not checked")
@@ -55,7 +55,7 @@ class Farm:
         files, there = tally.total(), tally.pop("there", 0)
         line = f"{self._program} compiled {there} of {files} files"
         if tally:
-            # The first causes, since one refusal can leave no server for all later files.
+            # Show the first causes, since one refusal can leave no server for all later files.
             causes = [each.removeprefix("here: ") or "it failed without a word" for each in tally]
             line += f"; the rest were compiled here ({'; '.join(causes[:3])})"
         progress.say(line)

@@ -1,8 +1,9 @@
-"""Bringing a work tree from the kernel that it last built to the next one."""
+"""Brings a work tree from the kernel that it last built to the next one."""
 
 import re
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,13 +13,13 @@ from kbench.build import access_times, kconfig
 from kbench.build.dependencies import Dependencies
 from kbench.build.diagnosis import failed_to_link
 from kbench.build.inputs import Inputs
-from kbench.build.job import Job
+from kbench.build.job import BuildJob
 from kbench.build.make import Make
 from kbench.build.state import RECORD, TreeState
 from kbench.core.breakage import MODULE_OF
 from kbench.core.errors import BuildError, HostError
 from kbench.source.repository import LINK, Repository
-from kbench.source.worktree import Change, WorkTree
+from kbench.source.worktree import FileChange, WorkTree
 from kbench.system import process, progress
 from kbench.system.files import write_atomic
 
@@ -31,24 +32,28 @@ class BuildFolder:
     """A folder with the work tree of one config and toolchain. The caller holds its lock."""
 
     def __init__(
-        self, repo: Repository, path: Path, request: kconfig.Request, module: Mapping[str, bytes]
+        self,
+        repo: Repository,
+        tree: WorkTree,
+        request: kconfig.ConfigRequest,
+        module: Mapping[str, bytes],
     ) -> None:
-        self.path = path
-        self.tree = WorkTree(repo, path)
+        self.tree = tree
+        self.path = tree.path.parent
         # The module's objects are cached here, where a copy for untrusted builds gets them too.
-        self.ccache = path / "ccache"
+        self.ccache = self.path / "ccache"
         self._repo = repo
         self._request = request
-        self._module = path / "kmod"
+        self._module = self.path / "kmod"
         self._sources = module
 
     @property
     def state(self) -> TreeState:
         return TreeState.load(self.path)
 
-    def build(self, job: Job, make: Make) -> tuple[Path, Inputs]:
+    def build(self, job: BuildJob, make: Make) -> tuple[Path, Inputs]:
         """Return a folder with the kernel and its module, and what went into them."""
-        with self.tree.in_use() as intact, progress.task(f"building {job.name}", make.steps_done):
+        with self._in_use(job) as intact, progress.task(f"building {job.name}", make.steps_done):
             try:
                 state = self._compile(job, make, self._make_kernel, intact)
             except BuildError as error:
@@ -60,7 +65,7 @@ class BuildFolder:
             structs.replace(state, built=job.commit).save(self.path)
             return self._gather(make), state.inputs
 
-    def build_module(self, job: Job, make: Make, kernel: Path) -> Inputs:
+    def build_module(self, job: BuildJob, make: Make, kernel: Path) -> Inputs:
         """Build only the module, for the cached `kernel` of this job.
 
         The work tree may have built others since. The module needs none of the kernel's objects,
@@ -72,7 +77,7 @@ class BuildFolder:
             _copy_exports(kernel, make.tree)
             self._make_module(name, make)
 
-        with self.tree.in_use() as intact, progress.task(f"building the module for {job.name}"):
+        with self._in_use(job) as intact, progress.task(f"building the module for {job.name}"):
             return self._compile(job, make, make_module, intact).inputs
 
     def forget(self) -> None:
@@ -89,8 +94,17 @@ class BuildFolder:
     def release(self) -> str:
         return (self.tree.path / "include/config/kernel.release").read_text().strip()
 
+    @contextmanager
+    def _in_use(self, job: BuildJob) -> Iterator[bool]:
+        try:
+            with self.tree.in_use() as intact:
+                yield intact
+        except BuildError as error:
+            job.check_absent(self.state.inputs, error)
+            raise
+
     def _compile(
-        self, job: Job, make: Make, work: Callable[[str, Make], None], intact: bool
+        self, job: BuildJob, make: Make, work: Callable[[str, Make], None], intact: bool
     ) -> TreeState:
         state, changes = self.state, self.tree.differences(job.tree)
         # A file that another release generated can shadow this one's, without any error.
@@ -106,12 +120,12 @@ class BuildFolder:
                 progress.say("that failed in a tree that was built before; trying a clean one")
         self.forget()
         process.remove_tree(self.ccache)
-        # Attributes decide what git writes into files that have not changed.
+        # New attributes can change what git writes, even for a file whose blob is the same.
         self.tree.clean(sources_too=any(path.endswith(".gitattributes") for path in changes))
         return self._run(job, make, work, TreeState(basis, built=state.built))
 
-    def _tell_make(self, inputs: Inputs, changes: Mapping[str, Change], make: Make) -> None:
-        """Of the changes that no time of a prerequisite shows. ccache.sh has more on the stamps."""
+    def _tell_make(self, inputs: Inputs, changes: Mapping[str, FileChange], make: Make) -> None:
+        """Act on the changes that no prerequisite's mtime shows. ccache.sh reads the stamps."""
         added = {path for path, each in changes.items() if not each.old_mode}
         removed = {path for path, each in changes.items() if not each.new_mode}
         links = {path for path, each in changes.items() if each.new_mode == LINK}
@@ -122,9 +136,9 @@ class BuildFolder:
             Dependencies(make.tree, make.recorded_tree).drop_outdated(added, removed, links)
 
     def _run(
-        self, job: Job, make: Make, work: Callable[[str, Make], None], state: TreeState
+        self, job: BuildJob, make: Make, work: Callable[[str, Make], None], state: TreeState
     ) -> TreeState:
-        """Check out and make. Whether or not that works, the state then has all that was read."""
+        """Check out and run make. Even if that fails, the state records all that was read."""
         commits = (*(each for each in state.commits if each != job.commit), job.commit)
         state = structs.replace(state, commits=commits)
         state.save(self.path)
@@ -144,7 +158,7 @@ class BuildFolder:
             raise
         return self._record(job, make, state)
 
-    def _record(self, job: Job, make: Make, state: TreeState) -> TreeState:
+    def _record(self, job: BuildJob, make: Make, state: TreeState) -> TreeState:
         if not make.has_toolchain():
             self.forget()
             make.drop_cached_objects()
@@ -155,11 +169,11 @@ class BuildFolder:
         read.update(path for path in job.listing if path.endswith(".gitattributes"))
         dependencies = Dependencies(self.tree.path, make.recorded_tree)
         named, tracks_commands = dependencies.collect(self._module, job.listing)
-        # Only the present records count as such: what an earlier one named is merely opened.
+        # A file that only an earlier build's records named still counts as opened.
         opened = read.union(state.inputs.read, state.inputs.opened) & job.listing.keys()
         state = structs.replace(
             state,
-            # The next checkout puts back a tracked file that the build wrote, unknown to make.
+            # If the build wrote a tracked file, the next checkout undoes that behind make's back.
             basis=state.basis if written.isdisjoint(job.listing) else "",
             inputs=Inputs(opened=frozenset(opened)) | named,
             tracks_commands=tracks_commands,
@@ -190,10 +204,7 @@ class BuildFolder:
         self._make_module(name, make)
 
     def _make_module(self, name: str, make: Make) -> None:
-        _empty(self._module)
-        for path, content in self._sources.items():
-            (self._module / path).parent.mkdir(exist_ok=True)
-            (self._module / path).write_bytes(content)
+        write_files(_empty(self._module), self._sources)
         make = replace(make, ccache=self.ccache, ccache_limit_gb=_MODULE_CCACHE_GB)
         make(MODULE_OF + name, f"M={self._module}", "modules")
 
@@ -218,8 +229,14 @@ def _empty(folder: Path) -> Path:
     return folder
 
 
+def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    for path, content in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(content)
+
+
 def _copy_exports(source: Path, target: Path) -> None:
-    """If a kernel has no such list, the module's build is the one to say so."""
+    """A missing list is no error here: the module's build reports it."""
     (target / _EXPORTS).unlink(missing_ok=True)
     if (source / _EXPORTS).exists():
         shutil.copyfile(source / _EXPORTS, target / _EXPORTS)

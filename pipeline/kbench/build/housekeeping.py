@@ -40,7 +40,7 @@ _NAMES = {
     "sources": rf"{_ID}(\.partial)?",
     "trees": rf"{_ID}(\.\d+|-untrusted)?",
 }
-# The files that mark a kernel, a module or a work tree as whole.
+# The files that mark a kernel, a module or a work tree as complete.
 _MARKERS = ("entry.json", "index", "record.json", "progress")
 
 
@@ -60,14 +60,14 @@ def trees_folder(cache: Path) -> Path:
 def _entries(cache: Path, part: str) -> list[Path]:
     """What kbench has made in one part of the cache. It makes no links there."""
     folder = trees_folder(cache) if part == "trees" else cache / part
-    if part.endswith("ccache") and folder.is_symlink():  # to a cache that others use too
+    if part.endswith("ccache") and folder.is_symlink():  # it may lead to a shared cache
         return []
     paths = [
         path
         for path in folder.glob("*")
         if re.fullmatch(_NAMES[part], path.name) and not path.is_symlink()
     ]
-    # The user's own ccache looks the same, but for kbench's notes.
+    # The user's own ccache looks the same, except that it has none of kbench's .inputs files.
     if part == "ccache" and not any(path.suffix == ".inputs" for path in paths):
         return []
     return paths
@@ -104,7 +104,7 @@ def _empty(cache: Path, part: str) -> int:
     """Remove what kbench has made in a part that has no locks, and return the bytes freed."""
     paths = _entries(cache, part)
     size = _size(paths)
-    # The notes go last, since they show whose the rest is.
+    # The .inputs files go last, since they show that the rest is kbench's.
     for path in sorted(paths, key=lambda path: path.suffix == ".inputs"):
         if path.is_dir():
             process.remove_tree(path)
@@ -133,7 +133,7 @@ def trim(cache: Path, limit_gb: float) -> None:
     if trees * 3.0 + len(folders) * 0.05 < limit_gb * (1 - CCACHE_SHARE) / 2:
         return
     excess = sum(sizes(cache).values()) - limit_gb * 1e9
-    if excess > 0 and (cache / "kbench-ccache").exists():  # no build reads the old one any more
+    if excess > 0 and (cache / "kbench-ccache").exists():  # no build reads the old ccache
         excess -= _empty(cache, "ccache")
     for folder in folders:
         if excess <= 0:

@@ -1,6 +1,6 @@
 """What a build depended on, and so which other trees would give the same kernel.
 
-They must have the same files, and the same contents in each file that the build read. Only an edit
+Those have the same files, and the same contents in each file that the build read. Only an edit
 to a file that it never opened is shown not to matter. A file that is added or removed may be one
 that the build looks for, and only make can tell.
 """
@@ -32,7 +32,7 @@ class Inputs(Struct, frozen=True):
     outside: tuple[HostFile, ...] = ()  # the host's headers that the records name
 
     def __or__(self, other: "Inputs") -> "Inputs":
-        """The counts of `other` go first."""
+        """Where both count a file, the count of `other` is kept."""
         read = self.read | other.read
         opened = (self.opened | other.opened).difference(read)
         return Inputs(read, opened, tuple(sorted({*self.outside, *other.outside})))
@@ -62,5 +62,5 @@ class Inputs(Struct, frozen=True):
 
 
 def is_empty(entry: str) -> bool:
-    """For a blob's id, or an entry of a listing."""
+    """Whether a blob's id, or an entry of a listing, is that of an empty file."""
     return entry.endswith(_EMPTY_BLOBS)

@@ -1,4 +1,4 @@
-"""One commit, as it is to be built."""
+"""Prepares the source tree of one commit for a build."""
 
 import posixpath
 import re
@@ -9,7 +9,7 @@ from functools import cached_property
 from kbench.build.inputs import Inputs, is_empty
 from kbench.build.patches import Fix, Patches
 from kbench.core.errors import BuildError, HostError
-from kbench.source.contents import contents
+from kbench.source.contents import complete_tree
 from kbench.source.repository import LANDMARKS, LINK, Repository
 from kbench.system import progress
 from kbench.system.files import digest
@@ -19,25 +19,24 @@ _REMEDIES = {"file": "clone it again", "submodule": "run git submodule update --
 
 
 def is_kernel_tree(repo: Repository, commit: str) -> bool:
-    found = repo.git("ls-tree", "--full-tree", "--name-only", commit, "--", *LANDMARKS)
-    return len(found.split()) == len(LANDMARKS)
+    return repo.listing(commit, *LANDMARKS).keys() == set(LANDMARKS)
 
 
 @dataclass(frozen=True)
-class Job:
+class BuildJob:
     commit: str
     name: str
     tree: str  # git's id of the files to build, with submodules and fixes
     fixes: tuple[Fix, ...]
     listing: dict[str, str]
-    absent: dict[str, str]  # as in `Contents`
+    absent: dict[str, str]  # as in `CompleteTree`
 
     @classmethod
-    def of(cls, repo: Repository, commit: str, patches: Patches) -> "Job":
+    def of(cls, repo: Repository, commit: str, patches: Patches) -> "BuildJob":
         name = repo.describe(commit).name
         if not is_kernel_tree(repo, commit):
             raise BuildError(f"{name} is not a Linux tree")
-        own = contents(repo, commit)
+        own = complete_tree(repo, commit)
         patched = patches.apply(repo, own.tree)
         listing = own.listing if patched.tree == own.tree else repo.listing(patched.tree)
         return cls(commit, name, patched.tree, patched.fixes, listing, own.absent)
@@ -50,10 +49,10 @@ class Job:
 
     @cached_property
     def namespace(self) -> str:
-        """For ccache, which does not notice when a new file hides one that an object included.
+        """The ccache namespace. ccache does not notice when a new file shadows an included one.
 
-        That takes a link, two files of one name, or a header with the name of a generated one. Only
-        trees that agree in all those share objects.
+        Shadowing takes a link, two files of one name, or a header with the name of a generated one.
+        So only trees that agree in all of those share objects.
         """
         names = {path: posixpath.basename(path) for path in self.listing}
         shared = {
@@ -65,10 +64,10 @@ class Job:
         return digest("\0".join(path for path, name in names.items() if name in shared), *links)
 
     def check_absent(self, inputs: Inputs, error: BuildError | None = None) -> None:
-        """A build that looked for what the repository lacks says nothing about the commit."""
+        """Raise `HostError` if the build may have looked for a file that the repository lacks."""
         if not self.absent:
             return
-        # An object from ccache looks for nothing, so a name on the way to an input counts too.
+        # A ccache hit searches no include path, so any name in the path of an input counts too.
         parts = set("/".join(inputs.read).split("/"))
         needed = [p for p in self.absent if inputs.may_read(p) or posixpath.basename(p) in parts]
         first, *others = needed or self.absent

@@ -1,4 +1,4 @@
-"""Which config is asked of a tree, and whether the tree gave it."""
+"""Merges the config that a tree is asked for, and checks that the tree kept it."""
 
 import gzip
 import io
@@ -125,16 +125,16 @@ def find_variant(settings: BuildSettings, name: str) -> Variant:
 
 
 @dataclass(frozen=True)
-class Request:
+class ConfigRequest:
     """Options to set. All others take the tree's own default."""
 
     options: Options
-    required: Options  # the benchmark's needs
-    chosen: Options  # by --kconfig and the variant
-    theirs: Options  # by --config
+    required: Options  # what the benchmark needs
+    chosen: Options  # from --kconfig and the variant
+    whole: Options  # the user's whole config, from --config
 
     def verify(self, final: Options, defines: Callable[[str], bool]) -> None:
-        """Refuse a kernel that lost an option. One that the tree does not have is not lost."""
+        """Refuse a config that dropped an option, unless the tree does not define that option."""
         for name, value in (self.chosen | self.required).items():
             if final.get(name, "n") == value:
                 continue
@@ -150,31 +150,31 @@ class Request:
 
     def forced(self, final: Options) -> tuple[str, ...]:
         """What kbench changed in the user's whole config."""
-        if not self.theirs:
+        if not self.whole:
             return ()
         names = [
             name
             for name, value in self.options.items()
             if name not in self.chosen
             and (
-                value != self.theirs.get(name, "n")
+                value != self.whole.get(name, "n")
                 or ((winner := self._replaced_by(name, final)) and winner not in self.chosen)
             )
         ]
         return self._changes(names, final)
 
     def lost(self, final: Options) -> tuple[str, ...]:
-        """What the tree or the compiler did not give of the user's whole config."""
+        """The options of the user's whole config that the tree or the compiler did not keep."""
         names = [
             name
-            for name, value in self.theirs.items()
+            for name, value in self.whole.items()
             if value == self.options[name] and not self._replaced_by(name, final)
         ]
         return self._changes(names, final)
 
     def _changes(self, names: list[str], final: Options) -> tuple[str, ...]:
         return differences(
-            *({name: side.get(name, "n") for name in names} for side in (self.theirs, final))
+            *({name: side.get(name, "n") for name in names} for side in (self.whole, final))
         )
 
     def _replaced_by(self, name: str, final: Options) -> str | None:
@@ -190,12 +190,12 @@ class Request:
         later = asked[asked.index(name) + 1 :]
         beside = written[max(place - 1, 0) : place + 2]
         winners = [k for k in beside if k in later and self.options[k] == final[k] == "y"]
-        # Between two choices, its own is the one with the more similar name.
+        # If it stands between two choices, the more similar name belongs to its own choice.
         return next(iter(get_close_matches(name, winners, cutoff=0)), None)
 
 
 def differences(old: Options, new: Options) -> tuple[str, ...]:
-    """Such as "PREEMPT: n -> y". The versions of the tools are no options."""
+    """Lines such as "PREEMPT: n -> y". Options that only record a tool's version are left out."""
     return tuple(
         f"{name}: {old.get(name, 'n')} -> {new.get(name, 'n')}"
         for name in sorted(old.keys() | new.keys())
@@ -203,29 +203,29 @@ def differences(old: Options, new: Options) -> tuple[str, ...]:
     )
 
 
-def request(settings: BuildSettings, variant: Variant, arch: str) -> Request:
-    theirs = read_whole(settings.config) if settings.config else {}
+def request(settings: BuildSettings, variant: Variant, arch: str) -> ConfigRequest:
+    whole = read_whole(settings.config) if settings.config else {}
     required = _ours("required") | _ours(MACHINES[arch].required_config)
     fragments = [*map(read, settings.kconfig), parse("\n".join(variant.kconfig), "the variant")]
     chosen = merge(*fragments)
     for name, value in required.items():
         if chosen.get(name, value) != value:
             raise UsageError(f"CONFIG_{name}={chosen[name]}: the benchmark needs it to be {value}")
-    start = _portable(theirs) if theirs else _ours("small") | _ours("router")
+    start = _portable(whole) if whole else _ours("small") | _ours("router")
     ours = start | _ours(MACHINES[arch].wanted_config) | _ours("forced") | required
-    # No two of ours are in one choice. Sorted, their order in the files does not rename a series.
-    return Request(merge(theirs, dict(sorted(ours.items())), chosen), required, chosen, theirs)
+    # No two of ours are in one choice, so they can be sorted. Then a reordering renames no series.
+    return ConfigRequest(merge(whole, dict(sorted(ours.items())), chosen), required, chosen, whole)
 
 
 def _ours(name: str) -> Options:
     return read(shipped("kconfigs") / f"{name}.config") if name else {}
 
 
-def _portable(theirs: Options) -> Options:
+def _portable(whole: Options) -> Options:
     """What must change in a whole config, for it to build and boot on any host."""
     changes = {
-        name: value for name, value in _ours("portable").items() if theirs.get(name, value) != value
+        name: value for name, value in _ours("portable").items() if whole.get(name, value) != value
     }
-    if any(theirs.get(name) == "y" for name in _UNPORTABLE_CPUS):
+    if any(whole.get(name) == "y" for name in _UNPORTABLE_CPUS):
         changes["GENERIC_CPU"] = "y"
     return changes

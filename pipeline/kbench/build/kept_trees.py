@@ -14,10 +14,10 @@ from kbench.source.repository import Repository
 from kbench.source.worktree import WorkTree
 from kbench.system.process import remove_tree
 
-_MOST = 3  # trees, with the one in use
-_GB_EACH = 6  # of the cache's limit
-_WHOLE = 0.8  # of the objects: where as many are compiled again, an empty tree is as good
-_FEW = 20  # objects, which are not worth another tree
+_MOST = 3  # trees, including the one in use
+_GB_EACH = 6  # one tree is kept for this much of the cache's limit
+_NEARLY_ALL = 0.8  # if this share of the objects must be rebuilt, an empty tree is as good
+_FEW = 20  # rebuilding this many objects is not worth a change of trees
 
 
 class KeptTrees:
@@ -30,7 +30,7 @@ class KeptTrees:
 
     @property
     def folders(self) -> list[Path]:
-        """The one in use comes first."""
+        """The folders that exist, starting with the one in use."""
         return [each for each in (self._folder, *self._places) if each.is_dir()]
 
     @property
@@ -38,7 +38,7 @@ class KeptTrees:
         return [self._folder.with_suffix(f".{number}") for number in range(1, _MOST + 1)]
 
     def take_nearest(self, tree: str, *, or_empty: bool = True) -> None:
-        """Put in place the work tree from which git's `tree` is built soonest."""
+        """Move into place the work tree that builds git's `tree` with the least work."""
         release = release_of(self._repo, tree)
         shares: dict[Path, float] = {}
         for each in self.folders:
@@ -48,15 +48,15 @@ class KeptTrees:
         if not shares:
             return
         nearest = min(shares, key=lambda each: shares[each])
-        if shares[nearest] < _WHOLE:
+        if shares[nearest] < _NEARLY_ALL:
             self._swap_in(nearest)
         elif or_empty:
-            spoilt = [each for each in shares if shares[each] == math.inf]
-            oldest = min(spoilt or shares, key=lambda each: each.stat().st_mtime)
-            self._swap_in(oldest if spoilt or len(shares) >= self._room else None)
+            unusable = [each for each in shares if shares[each] == math.inf]
+            oldest = min(unusable or shares, key=lambda each: each.stat().st_mtime)
+            self._swap_in(oldest if unusable or len(shares) >= self._room else None)
 
     def _share_rebuilt(self, folder: Path, tree: str, release: str) -> float:
-        """Infinite for a tree that holds no build."""
+        """The share of its objects that would be rebuilt; infinite if it holds no build."""
         state = TreeState.load(folder)
         if not (state.built and (inputs := state.inputs).read):
             return math.inf

@@ -1,4 +1,4 @@
-"""Makes what a stranger's checkout or make has left in a folder safe for kbench to read."""
+"""Makes what an untrusted checkout or make has left in a folder safe for kbench to read."""
 
 import os
 import posixpath
@@ -12,34 +12,34 @@ _ALL_RECORDS = 1 << 30  # Kbuild's .cmd files together
 _MOST_FILES = 1_000_000
 _DEEPEST = 64
 
-# The ends of the names of all that kbench reads or writes there, but for the image.
+# kbench reads or writes the image, and the files whose names end like this.
 _OPENED = (
     *(".cmd", "Makefile", "Kbuild", ".config", "kernel.release", "System.map", ".symvers"),
     "kbench.ko",
 )
 
 
-class Misbehaved(CommitError):
+class LimitBroken(CommitError):
     """A build broke a limit. Unlike after a `BuildError`, there is no second try."""
 
 
-def disarm(folder: Path, image: str) -> None:
+def sanitize(folder: Path, image: str) -> None:
     """Remove special files, links that leave the folder, and links that kbench would open.
 
-    Raises `Misbehaved` if the rest is out of bounds. No process of the build may be left.
+    Raises `LimitBroken` if the rest is out of bounds. The build must have ended.
     """
     files = records = 0
     waiting = [(str(folder), 0)] if folder.exists() else []
     while waiting:
         path, depth = waiting.pop()
         if depth > _DEEPEST:
-            raise Misbehaved(f"it has folders more than {_DEEPEST} deep")
+            raise LimitBroken(f"it has folders more than {_DEEPEST} deep")
         for entry in os.scandir(path):
             if (files := files + 1) > _MOST_FILES:
-                raise Misbehaved(f"it has more than {_MOST_FILES:,} files")
+                raise LimitBroken(f"it has more than {_MOST_FILES:,} files")
             opened = entry.name.endswith(_OPENED) or entry.name == image
             if entry.name == ".git":
-                raise Misbehaved("it made a git repository in its tree")
+                raise LimitBroken("it made a git repository in its tree")
             if entry.is_dir(follow_symlinks=False):
                 waiting.append((entry.path, depth + 1))
             elif not entry.is_file(follow_symlinks=False):
@@ -47,17 +47,17 @@ def disarm(folder: Path, image: str) -> None:
                     Path(entry).unlink()
             elif opened:
                 size = entry.stat().st_size
-                records += size * entry.name.endswith(".cmd")
+                records += size if entry.name.endswith(".cmd") else 0
                 limit = LARGEST_IMAGE if entry.name == image else LARGEST_TEXT
                 if size > limit or records > _ALL_RECORDS:
                     name = Path(entry).relative_to(folder)
-                    raise Misbehaved(f"it left {name}, of {size:,} bytes, which is too large")
+                    raise LimitBroken(f"it left {name}, of {size:,} bytes, which is too large")
 
 
 def _stays_inside(link: str, depth: int) -> bool:
-    """A `..` after a name could climb out through another link, so only leading ones may be."""
+    """Only leading `..` parts are allowed: a later one could climb out through another link."""
     status, target = os.lstat(link), str(Path(link).readlink())
-    # Its access time is to say whether the build has followed it.
+    # Reading the link set its access time, which must show only whether the build followed it.
     os.utime(link, ns=(status.st_atime_ns, status.st_mtime_ns), follow_symlinks=False)
     plain = posixpath.normpath(target) == target and not posixpath.isabs(target)
     return plain and target.split("/").count("..") <= depth

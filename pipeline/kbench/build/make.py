@@ -57,7 +57,7 @@ def _nm() -> str:
 
 
 def pch_version(cc: str) -> str:
-    """Names the way in which headers are precompiled for this compiler; empty if they cannot be."""
+    """A digest of the script that precompiles headers, or "" if this compiler cannot use it."""
     is_gcc = _knows(cc, "-ftrack-macro-expansion=0")
     return digest_files(_PCH) if is_gcc and all(map(shutil.which, _PCH_TOOLS)) else ""
 
@@ -75,10 +75,10 @@ class Make:
     pch: str = ""  # a `pch_version`
     ccache_namespace: str = ""
     recompile: bool = False  # take nothing from ccache
-    keep_objects: bool = True  # add them to ccache
-    has_toolchain: Callable[[], bool] = lambda: True  # still the one of the namespace
-    # Each gives further variables for one make, and may keep files in the build folder.
-    helpers: Sequence[Callable[[Path], AbstractContextManager[dict[str, str]]]] = ()
+    keep_objects: bool = True  # add new objects to ccache
+    has_toolchain: Callable[[], bool] = lambda: True  # whether the toolchain is still the same
+    # The remote cache and the farm. Each adds variables to a make, and may write in the folder.
+    remote_services: Sequence[Callable[[Path], AbstractContextManager[dict[str, str]]]] = ()
 
     @property
     def machine(self) -> Machine:
@@ -108,11 +108,11 @@ class Make:
             *arguments,
         ]
         with self.log.open("wb") as log, self._precompiling() as prefix, ExitStack() as stack:
-            # Otherwise the words "No space left" are the first for which there is none.
+            # Reserve room in the log, or a full disk would swallow the words "No space left".
             process.run(["fallocate", "--keep-size", "--length=256K", self.log])
             env = self._environment() | prefix
-            for helper in self.helpers:
-                env |= stack.enter_context(helper(self.tree.parent))
+            for service in self.remote_services:
+                env |= stack.enter_context(service(self.tree.parent))
             status = self._run(argv, env, log)
         if status < 0:
             raise HostError(f"cannot build {what}: make was killed by signal {-status}")
@@ -181,7 +181,7 @@ class Make:
 
     @contextmanager
     def _precompiling(self) -> Iterator[dict[str, str]]:
-        """The variable that has ccache run pch.sh on a miss, from a folder for this make alone."""
+        """Yield the variable that makes ccache run pch.sh on a miss, in a fresh folder."""
         folder = self.tree.parent / "pch"
         if folder.exists():
             shutil.rmtree(folder)
@@ -192,7 +192,7 @@ class Make:
             shutil.rmtree(folder, ignore_errors=True)
 
     def _shims(self) -> Path:
-        """Programs that make finds first."""
+        """Write the wrappers that come first on make's PATH, and return their folder."""
         gzip = self.tree.parent / "bin/gzip"
         ccache = shlex.quote(process.require("ccache"))
         start = f'#!/bin/sh\n{GIVE_UP}real_ccache() {{ {ccache} "$@"; }}\n'

@@ -1,7 +1,7 @@
 """Fixes that let a tree build with today's tools, chosen by the tree's contents."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,31 +10,13 @@ from msgspec import Struct
 
 from kbench.core.breakage import FIX_REFUSED
 from kbench.core.errors import BuildError, UsageError
-from kbench.source.repository import Repository
+from kbench.source.repository import FILE, PROGRAM, Repository
 from kbench.system.files import digest, digest_files, shipped
 from kbench.system.toml import read_toml
 
-_PLAIN, _EXECUTABLE = "100644", "100755"
-
-
-class Contents:
-    """Some files of one commit, read at once."""
-
-    def __init__(self, repo: Repository, commit: str, paths: Iterable[str]) -> None:
-        self._repo = repo
-        self._commit = commit
-        self._texts = repo.read_many(commit, paths)
-
-    def text(self, path: str) -> str | None:
-        return self._texts.get(path)
-
-    def is_executable(self, path: str) -> bool:
-        entry = self._repo.git("ls-tree", "--full-tree", self._commit, "--", path)
-        return entry.startswith(_EXECUTABLE)
-
 
 class Condition(Struct, frozen=True, forbid_unknown_fields=True):
-    """`file` exists, and its text matches `has` and not `lacks`; or, if `absent`, it does not."""
+    """Holds if `file` matches `has` and not `lacks`; with `absent`, if there is no such file."""
 
     file: str
     has: str = ""
@@ -49,12 +31,14 @@ class Condition(Struct, frozen=True, forbid_unknown_fields=True):
         except re.error as error:
             raise ValueError(f"bad regular expression: {error}") from error
 
-    def holds(self, contents: Contents) -> bool:
-        text = contents.text(self.file)
+    def holds(self, repo: Repository, commit: str, text: str | None) -> bool:
+        """`text` is what the commit has in `file`."""
         if text is None or self.absent:
             return text is None and self.absent
-        if self.executable is not None and contents.is_executable(self.file) != self.executable:
-            return False
+        if self.executable is not None:
+            entry = repo.listing(commit, self.file).get(self.file, "")
+            if entry.startswith(PROGRAM) != self.executable:
+                return False
         lacking = self.lacks is None or not re.search(self.lacks, text, re.M)
         return lacking and bool(re.search(self.has, text, re.M))
 
@@ -116,10 +100,14 @@ class Patches:
 
     def apply(self, repo: Repository, commit: str) -> Patched:
         """Patch in git's object store, so that a checkout leaves patched files' times alone."""
-        contents = Contents(repo, commit, {test.file for fix in self.fixes for test in fix.needed})
-        wanted = [fix for fix in self.fixes if all(test.holds(contents) for test in fix.needed)]
+        texts = repo.read_many(commit, {test.file for fix in self.fixes for test in fix.needed})
+        wanted = [
+            fix
+            for fix in self.fixes
+            if all(test.holds(repo, commit, texts.get(test.file)) for test in fix.needed)
+        ]
         if not any(fix.patch or fix.executable for fix in wanted):
-            return Patched(repo.git("rev-parse", f"{commit}^{{tree}}"), tuple(wanted))
+            return Patched(repo.tree_of(commit), tuple(wanted))
         with repo.scratch_index(commit) as env:
             used = [fix for fix in wanted if not fix.patch or _apply(repo, fix, env)]
             if folders := [folder for fix in used for folder in fix.executable]:
@@ -142,16 +130,16 @@ def _make_executable(repo: Repository, folders: Sequence[str], env: dict[str, st
     found = repo.try_git("grep", "--cached", "-lzI", "^#! */", "--", *folders, env=env)
     scripts = set(found.stdout.split(b"\0"))
     entries = repo.try_git("ls-files", "--stage", "-z", "--", *folders, env=env).stdout
-    mended = [
-        _EXECUTABLE.encode() + entry.removeprefix(_PLAIN.encode()) + b"\0"
+    executable = [
+        PROGRAM.encode() + entry.removeprefix(FILE.encode()) + b"\0"
         for entry in entries.split(b"\0")
-        if entry.startswith(_PLAIN.encode()) and entry.partition(b"\t")[2] in scripts
+        if entry.startswith(FILE.encode()) and entry.partition(b"\t")[2] in scripts
     ]
-    repo.git("update-index", "-z", "--index-info", data=b"".join(mended), env=env)
+    repo.git("update-index", "-z", "--index-info", data=b"".join(executable), env=env)
 
 
 def _identity(fix: Fix) -> str:
-    """All that a fix does to a build. Its prose and its test are no part of that."""
+    """All that a fix does to a build. Its description and its conditions are left out."""
     content = digest_files(Path(fix.patch)) if fix.patch else ""
     return repr(msgspec.structs.replace(fix, symptom="", upstream="", needed=(), patch=content))
 

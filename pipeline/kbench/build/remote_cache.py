@@ -1,4 +1,4 @@
-"""Objects and finished builds, shared with other machines. If that fails, the build goes on."""
+"""Shares objects and finished builds with other machines. If that fails, the build goes on."""
 
 import hashlib
 import os
@@ -12,21 +12,20 @@ from pathlib import Path
 
 import msgspec
 
-from kbench.build.cache import BuildCache
-from kbench.build.inputs import Inputs
+from kbench.build.cache import BuildCache, Built
 from kbench.core.kernel import Kernel
 from kbench.system import process, progress
 from kbench.system.files import digest
-from kbench.system.storage import Unreachable, parse_address
+from kbench.system.storage import Unreachable, open_storage
 
 _PAUSE_S = 600  # after a failure, so that a slow server is not waited for at each step
 _FAILED = "remote_storage_(error|timeout)"  # in ccache's log of statistics
 _FILES = {"entry.json", "image", "kbench.ko", "System.map", "config", "Module.symvers"}
-_TRUSTED_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR")  # for ccache's helper, as for kbench
+_TRUSTED_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR")  # passed on to ccache's helper
 # The host's ccache.conf may ask for logs, and ccache 4.7 writes a header's value to them.
 _NO_LOGS = {"CCACHE_LOGFILE": "", "CCACHE_NODEBUG": "1"}
 
-# For the script that starts ccache. Each ccache would otherwise wait for the server anew.
+# This goes into the script that starts ccache, so that only the first ccache waits for the server.
 GIVE_UP = f"""\
 [ "$CCACHE_STATSLOG" ] && grep -qsxE '{_FAILED}' "$CCACHE_STATSLOG" &&
 	unset CCACHE_REMOTE_STORAGE
@@ -35,8 +34,7 @@ GIVE_UP = f"""\
 
 class RemoteCache:
     def __init__(self, url: str) -> None:
-        remote = parse_address(url)
-        self._address, self._storage = remote.address, remote.open()
+        self._storage = open_storage(url)
         self._paused_until = 0.0
         self._objects_paused_until = 0.0
         self._damaged: set[str] = set()
@@ -49,7 +47,7 @@ class RemoteCache:
         self._paused_until = time.monotonic() + _PAUSE_S
         progress.say(f"going on without the remote cache: {cause}")
 
-    def fetch(self, builds: BuildCache, commit: str) -> tuple[Kernel, Inputs] | None:
+    def fetch(self, builds: BuildCache, commit: str) -> Built | None:
         """Bring a commit's build into `builds`, if the server has it."""
         key = _key(builds, commit)
         try:
@@ -59,10 +57,9 @@ class RemoteCache:
             return None
         if value is None:
             return None
-        found = None
         with tempfile.TemporaryDirectory() as scratch:
-            if files := _unpack(key, value, Path(scratch, "files")):
-                found = builds.adopt(commit, files)
+            files = _unpack(key, value, Path(scratch, "files"))
+            found = builds.adopt(commit, files) if files else None
         if not found:
             self._damaged.add(key)
             progress.say(f"passing over the remote {builds.kind} of {commit[:12]}: it is damaged")
@@ -70,7 +67,7 @@ class RemoteCache:
 
     def offer(self, builds: BuildCache, commit: str, built: Kernel) -> None:
         key = _key(builds, commit)
-        if self._paused or self._address.option("read-only") == "true":
+        if self._paused or self._storage.address.option("read-only") == "true":
             return
         try:
             if key in self._damaged or not self._storage.has(key):
@@ -98,13 +95,13 @@ class RemoteCache:
 
     @cached_property
     def _for_ccache(self) -> dict[str, str]:
-        """Empty if ccache would fail every compile, as it does for a scheme that it lacks."""
+        """ccache's variables, or none if they would fail every compile, as a new scheme does."""
         knows_helpers = b"crsh-storage" in process.run(["ccache", "--version"]).stdout
         env = {name: os.environ[name] for name in _TRUSTED_CERTIFICATES if name in os.environ}
-        env |= _NO_LOGS | {"CCACHE_REMOTE_STORAGE": self._address.for_ccache(knows_helpers)}
+        env |= _NO_LOGS | {"CCACHE_REMOTE_STORAGE": self._storage.address.for_ccache(knows_helpers)}
         if _ccache_compiles(env):
             return env
-        scheme = self._address.scheme
+        scheme = self._storage.address.scheme
         _say_only_kernels(
             f"this ccache cannot use {scheme}: (4.13 and later can, with ccache-storage-{scheme})"
         )
@@ -116,7 +113,7 @@ def _say_only_kernels(cause: str) -> None:
 
 
 def _ccache_compiles(env: dict[str, str]) -> bool:
-    """Only a compile makes ccache look for its helper. What it prints may quote the address."""
+    """Try a compile, which alone makes ccache look for its helper. Its output may be secret."""
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "probe.c").write_text("int probe;\n")
         own = {"PATH": os.environ.get("PATH", os.defpath), "CCACHE_DIR": scratch}
@@ -126,7 +123,7 @@ def _ccache_compiles(env: dict[str, str]) -> bool:
 
 
 def _key(builds: BuildCache, commit: str) -> str:
-    return digest(builds.kind, builds.recipe, commit)
+    return digest(builds.kind, builds.recipe, builds.key(commit))
 
 
 def _checksum(key: str, data: bytes) -> bytes:
@@ -150,5 +147,5 @@ def _unpack(key: str, value: bytes, folder: Path) -> Path | None:
     folder.mkdir()
     for name in _FILES & files.keys():
         (folder / name).write_bytes(files[name])
-        (folder / name).chmod(0o755 if name == "image" else 0o644)  # UML's is a program
+        (folder / name).chmod(0o755 if name == "image" else 0o644)  # UML's image is executed
     return folder

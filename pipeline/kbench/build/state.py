@@ -11,45 +11,42 @@ from msgspec import Struct
 from kbench.build.dependencies import is_makefile, rules
 from kbench.build.inputs import Inputs, is_empty
 from kbench.source.repository import LINK, Repository
-from kbench.source.worktree import Change
-from kbench.system.files import write_atomic
+from kbench.source.worktree import FileChange
+from kbench.system.files import load, write_atomic
 
 RECORD = "record.json"
-# Not all that a tool of the host generates is declared to depend on it.
+# Kbuild does not declare every generated file to depend on the host tool that generates it.
 _TOOL_SOURCE = re.compile(r"(^|/)(scripts|tools)/.*\.[chS]$")
 
 
 class TreeState(Struct, frozen=True):
-    """All but `built` is of the builds since the tree was last cleaned."""
+    """Every field but `built` describes the builds since the tree was last cleaned."""
 
     basis: str = ""  # the release and kbench's flags; empty if the objects are of no use
-    commits: tuple[str, ...] = ()  # that were checked out, the latest last
+    commits: tuple[str, ...] = ()  # all that were checked out, oldest first
     inputs: Inputs = Inputs()
-    tracks_commands: bool = False  # the records hold them, so make notices other flags
+    tracks_commands: bool = False  # the .cmd files hold commands, so make notices new flags
     configured: bool = False  # .config fits the Makefiles and Kconfig files that are checked out
     built: str = ""  # the last commit whose whole kernel was built
 
     @classmethod
     def load(cls, folder: Path) -> "TreeState":
-        try:
-            return msgspec.json.decode((folder / RECORD).read_bytes(), type=cls)
-        except (FileNotFoundError, msgspec.DecodeError, UnicodeError):
-            return cls()
+        return load(folder / RECORD, cls) or cls()
 
     def save(self, folder: Path) -> None:
         write_atomic(folder / RECORD, msgspec.json.encode(self))
 
-    def make_follows(self, repo: Repository, changes: Mapping[str, Change]) -> bool:
+    def make_follows(self, repo: Repository, changes: Mapping[str, FileChange]) -> bool:
         """Whether make gives what a clean build would, after these changes."""
         return not self.inputs.host_has_changed and all(
             self._follows(repo, path, change) for path, change in changes.items()
         )
 
-    def _follows(self, repo: Repository, path: str, change: Change) -> bool:
+    def _follows(self, repo: Repository, path: str, change: FileChange) -> bool:
         if posixpath.basename(path) == ".gitattributes":
             return False
         if all(change) and is_empty(change.old_blob) != is_empty(change.new_blob):
-            return False  # a program need not read a file to see that
+            return False  # a build can see that a file is empty without reading it
         if change.old_mode != change.new_mode and not self.tracks_commands:
             return False
         if not self.inputs.may_read(path):
@@ -66,7 +63,7 @@ class TreeState(Struct, frozen=True):
 
 
 def _rules(repo: Repository, blob: str) -> list[str] | None:
-    """None if the file is of another repository."""
+    """The rules of a makefile, or None if the blob belongs to another repository."""
     if not blob:
         return []
     done = repo.try_git("cat-file", "blob", blob)

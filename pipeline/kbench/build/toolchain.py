@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -13,28 +12,28 @@ import msgspec
 
 from kbench.core.errors import HostError, UsageError
 from kbench.system import process
-from kbench.system.files import digest, digest_files, write_atomic
+from kbench.system.files import digest, digest_files, load, write_atomic
 from kbench.system.sandbox import behind_ccache
 
 TOOLS = ("make", "gcc", "ld", "ccache", "flex", "bison", "bc", "perl", "gzip")
-# Besides the compiler, those whose version may change a kernel. Not all need be there.
+# Besides the compiler, these programs may change a kernel. The host need not have them all.
 _PROGRAMS = (
     *("gcc", "as", "ld", "ar", "nm", "objcopy", "objdump", "readelf", "strip"),
     *("make", "flex", "bison", "bc", "perl", "awk", "gzip", "pahole", "rustc", "bindgen"),
 )
 
-_Version = tuple[str, int, int, int]  # of a file: its path, inode, size and ctime
+_FileStamp = tuple[str, int, int, int]  # a file's path, inode, size and ctime
 
 
 @dataclass(frozen=True)
 class Toolchain:
     compiler: str  # its name and version, for reports
     generators: str  # a digest of the compiler with its flags, the assembler and the linker
-    digest: str  # of those, the other programs, and the libraries of all
+    digest: str  # covers those, the other programs, and all their libraries
 
 
 def identify(cc: str, folder: Path) -> Toolchain:
-    """As it is now. `folder` is the cache."""
+    """Identify the toolchain that is installed now. `folder` is the cache."""
     compiler = _compiler_version(cc)
     # The commands that the compiler would run show the programs and flags behind a wrapper.
     plan = _ask(cc, "-c", "-###", "-pipe", "-xc", "/dev/null", "-o", "/dev/null")
@@ -42,7 +41,7 @@ def identify(cc: str, folder: Path) -> Toolchain:
     words = [word for line in commands for word in re.split(r"[\s\"=,]+", line)]
     named = [word for word in words if word.startswith("/")]
     generators = _files([behind_ccache(cc), *named, *map(shutil.which, ("as", "ld"))])
-    # The first of a name may be a wrapper around a later one.
+    # Take every match on PATH, since the first may be a wrapper around a later one.
     places = (shutil.which(name, path=each) for name in _PROGRAMS for each in os.get_exec_path())
     contents = _contents(tuple(dict.fromkeys((*generators, *_files(places)))), folder)
     versions = _ask("as", "--version"), _ask("ld", "--version")
@@ -69,25 +68,24 @@ def _compiler_version(cc: str) -> str:
 @cache
 def _is_compiler(cc: str) -> bool:
     done = process.run([cc, "-E", "-P", "-xc", "-"], data=b"__GNUC__\n")
-    if done.returncode not in (0, 1, 2):  # a crash is no answer
+    if done.returncode not in (0, 1, 2):  # the compiler crashed
         raise HostError(f"the compiler {cc} does not run: {done.stderr.decode(errors='replace')}")
     return done.stdout.strip().isdigit()
 
 
-def _files(paths: Iterable[str | Path | None]) -> tuple[_Version, ...]:
+def _files(paths: Iterable[str | Path | None]) -> tuple[_FileStamp, ...]:
     real = dict.fromkeys(Path(path).resolve() for path in paths if path)
     found = ((path, path.stat()) for path in real if path.is_file())
     return tuple((str(path), s.st_ino, s.st_size, s.st_ctime_ns) for path, s in found)
 
 
-def _contents(programs: tuple[_Version, ...], folder: Path) -> dict[_Version, str]:
+def _contents(programs: tuple[_FileStamp, ...], folder: Path) -> dict[_FileStamp, str]:
     """A digest of each program and library. They are read again only when one has changed."""
     loader = repr((os.environ.get("LD_LIBRARY_PATH"), _files(["/etc/ld.so.cache"])))
     note = folder / "probes" / f"toolchain-{digest(repr(programs), loader)}"
-    with suppress(FileNotFoundError, msgspec.DecodeError):
-        known = msgspec.msgpack.decode(note.read_bytes(), type=dict[_Version, str])
-        if known and tuple(known) == _files(each[0] for each in known):
-            return known
+    known = load(note, dict[_FileStamp, str], msgpack=True)
+    if known and tuple(known) == _files(each[0] for each in known):
+        return known
     files = _files((*(each[0] for each in programs), *_libraries(programs, loader)))
     contents = {each: _content(each) for each in files}
     write_atomic(note, msgspec.msgpack.encode(contents))
@@ -95,11 +93,11 @@ def _contents(programs: tuple[_Version, ...], folder: Path) -> dict[_Version, st
 
 
 @cache
-def _libraries(programs: tuple[_Version, ...], loader: str) -> list[str]:
+def _libraries(programs: tuple[_FileStamp, ...], loader: str) -> list[str]:
     listing = process.run(["ldd", *(each[0] for each in programs)]).stdout
     return re.findall(r"=> (/.*) \(", os.fsdecode(listing))
 
 
 @cache
-def _content(file: _Version) -> str:
+def _content(file: _FileStamp) -> str:
     return digest_files(Path(file[0]))

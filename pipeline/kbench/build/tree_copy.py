@@ -1,6 +1,6 @@
-"""A copy of a work tree for untrusted builds, which is made equal to the original again and again.
+"""Keeps the copy of a work tree that untrusted builds use, and resets it to the original.
 
-Only files that have changed on either side are copied anew. A build can forge a file's size and
+Only files that have changed on either side are copied again. A build can forge a file's size and
 mtime, but not its ctime. This needs no overlay, which older bubblewraps and containers lack.
 """
 
@@ -11,33 +11,31 @@ import stat
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
 from kbench.system import sandbox
-from kbench.system.files import write_atomic
+from kbench.system.files import load, write_atomic
 from kbench.system.process import remove_tree
 
-_Stamps = dict[bytes, tuple[int, int, int, int]]  # inode and mtime of the original; inode and ctime
+# For each path: the inode and mtime of the original, then the inode and ctime of the copy.
+_Stamps = dict[bytes, tuple[int, int, int, int]]
 
 
 def restore(original: Path, parts: Sequence[str], copy: Path, record: Path) -> None:
     """Leave in `copy` these `parts` of `original` and nothing else. No build may write `record`."""
-    stamps: _Stamps = {}
-    with suppress(FileNotFoundError, msgspec.DecodeError):
-        stamps = msgspec.msgpack.decode(record.read_bytes(), type=_Stamps)
+    stamps = load(record, _Stamps, msgpack=True) or {}
     try:
-        stamps = _restore(original, parts, copy, stamps if _ctime_tells(record.parent) else {})
-    except (OSError, RecursionError):  # whatever the last build did to its folders
+        stamps = _restore(original, parts, copy, stamps if _ctime_works(record.parent) else {})
+    except (OSError, RecursionError):  # the last build may have done anything to its folders
         remove_tree(copy)
         stamps = _restore(original, parts, copy, {})
     write_atomic(record, msgspec.msgpack.encode(stamps))
 
 
-def _ctime_tells(folder: Path) -> bool:
-    """On tmpfs, a write through a mapping leaves the ctime as it was."""
+def _ctime_works(folder: Path) -> bool:
+    """Whether every write changes the ctime. On tmpfs, a write through mmap does not."""
     with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
         file.write(b"0")
         before = os.fstat(file.fileno()).st_ctime_ns
@@ -64,7 +62,7 @@ def _restore(original: Path, parts: Sequence[str], copy: Path, old: _Stamps) -> 
             if not stamp or stamp != old.get(target):
                 _remove(entry)
                 shutil.copy2(source.path, target, follow_symlinks=False)
-                # It counts as unread. To reset that later would change its ctime.
+                # Mark it as unread now, since doing that later would change its ctime.
                 os.utime(target, ns=(0, status.st_mtime_ns), follow_symlinks=False)
                 sandbox.hand_over(target)
                 stamp = theirs + _stamp(os.lstat(target))

@@ -1,4 +1,4 @@
-"""Builds of a stranger's commits. They start from trusted work, and add nothing to it."""
+"""Builds untrusted commits. They start from a copy of trusted work, and add nothing to it."""
 
 import dataclasses
 import errno
@@ -8,21 +8,21 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from kbench.build import housekeeping, tree_copy
+from kbench.build import tree_copy
 from kbench.build.blame import build_or_blame
-from kbench.build.builder import Builder, Built, in_turn
-from kbench.build.cache import BuildCache
-from kbench.build.confined import ConfinedMake, CopiedFolder
+from kbench.build.builder import Builder, lock_folder
+from kbench.build.cache import BuildCache, Built
+from kbench.build.confined import ConfinedMake, UntrustedTree
 from kbench.build.folder import PARTS, BuildFolder, is_plain_code
 from kbench.build.inputs import Inputs
-from kbench.build.job import Job
-from kbench.build.leftovers import Misbehaved
+from kbench.build.job import BuildJob
+from kbench.build.leftovers import LimitBroken
 from kbench.build.make import Make
 from kbench.core.errors import BuildError, HostError, UsageError
-from kbench.source.repository import Repository
+from kbench.source.repository import Repository, as_lines
 from kbench.source.trust import Trust
 from kbench.system import process, progress, sandbox
-from kbench.system.files import digest, write_atomic
+from kbench.system.files import digest, load, write_atomic
 from kbench.system.locks import host_lock
 from kbench.system.settings import BuildSettings, Variant
 
@@ -32,7 +32,7 @@ _HOST_FAULTS = (
 )
 
 
-class _Progress(Struct, frozen=True):
+class _LastBuild(Struct, frozen=True):
     """What the copy has built since it was restored."""
 
     base: str
@@ -53,179 +53,162 @@ class GuardedBuilder(Builder):
     ) -> None:
         super().__init__(settings, repo, variant, arch, align)
         self._trust = trust
-        self._apart = BuildCache(settings.cache, digest(self.recipe, "untrusted"), by_content=False)
-        self._strangers: dict[str, Built] = {}
+        self._sandboxed = settings.sandbox != "off"
+        self._untrusted_cache = BuildCache(
+            settings.cache, digest(self.recipe, "untrusted"), self._patches.digest, by_content=False
+        )
+        self._known_untrusted: dict[str, Built] = {}
 
     def get(self, commit: str) -> Built:
         if self._trust.trusts(commit):
             return super().get(commit)
-        if commit not in self._strangers:
-            self._strangers[commit] = self._joined(*self._untrusted(commit))
-        return self._strangers[commit]
+        if commit not in self._known_untrusted:
+            self._known_untrusted[commit] = self._joined(*self._find_or_build_untrusted(commit))
+        return self._known_untrusted[commit]
 
     def has(self, commit: str) -> bool:
         if self._trust.trusts(commit):
             return super().has(commit)
-        return commit in self._strangers or bool(self._apart.by_commit(self._key(commit)))
+        return commit in self._known_untrusted or bool(self._untrusted_cache.by_commit(commit))
 
     def reads_the_host(self, commit: str) -> bool:
-        return super().reads_the_host(commit) or self._apart.reads_the_host(self._key(commit))
+        return super().reads_the_host(commit) or self._untrusted_cache.reads_the_host(commit)
 
     def release(self) -> None:
         super().release()
-        self._strangers.clear()
-        self._apart.close()
+        self._known_untrusted.clear()
+        self._untrusted_cache.close()
 
     @property
     def _home(self) -> Path:
-        """Holds the copy of the build folder, and what kbench knows of it."""
+        """The folder with the copy of the build folder, and kbench's records of that copy."""
         return self._path.with_name(f"{self._path.name}-untrusted")
 
-    def _copy(self) -> CopiedFolder:
-        return CopiedFolder(self._repo, self._home / self._path.name, self._request, self._sources)
+    @property
+    def _copy(self) -> BuildFolder:
+        tree = UntrustedTree(self._repo, self._home / self._path.name)
+        return BuildFolder(self._repo, tree, self._request, self._sources)
 
-    def _make(self, job: Job, folder: BuildFolder) -> Make:
-        if not (isinstance(folder, CopiedFolder) or self._trust.trusts(job.commit)):
+    def _make(self, job: BuildJob) -> Make:
+        if not self._trust.trusts(job.commit):
             raise UsageError(f"{job.name} is untrusted, so none of it is compiled in the work tree")
-        return super()._make(job, folder)
+        return super()._make(job)
 
-    def _bring_tree_to(self, job: Job) -> None:
-        """An untrusted commit brings it only as far as its base."""
+    def _bring_tree_to(self, job: BuildJob) -> None:
+        """For an untrusted commit, the work tree builds only its base."""
         if self._trust.trusts(job.commit):
             super()._bring_tree_to(job)
         elif base := self._trust.start_of(job.commit):
             super()._bring_tree_to(self._job(base))
 
-    def _debug_make(self, job: Job, copy: Path) -> Make:
+    def _debug_make(self, job: BuildJob, copy: Path) -> Make:
         if self._trust.trusts(job.commit):
             return super()._debug_make(job, copy)
-        if self._settings.sandbox != "off":
-            sandbox.require(self._settings.cc)
-        folder = CopiedFolder(self._repo, copy, self._request, self._sources)
-        return self._confined(self._make(job, folder), original=copy)
+        self._require_sandbox()
+        return self._confined_make(job, copy, original=copy)
 
-    def _confined(self, make: Make, original: Path) -> ConfinedMake:
-        # No remote cache, no farm, and no objects but those that were copied with the tree.
-        alone = dataclasses.replace(make, helpers=(), ccache=make.tree.with_name("ccache"))
+    def _require_sandbox(self) -> None:
+        if self._sandboxed:
+            sandbox.require(self._settings.cc)
+
+    def _confined_make(self, job: BuildJob, copy: Path, original: Path) -> ConfinedMake:
+        # It gets no remote cache, no farm, and only the objects that were copied with the tree.
+        alone = dataclasses.replace(
+            super()._make(job), tree=copy / "linux", ccache=copy / "ccache", remote_services=()
+        )
         return ConfinedMake(
             **vars(alone),
             original=original,
-            sandboxed=self._settings.sandbox != "off",
+            sandboxed=self._sandboxed,
             timeout=self._settings.build_timeout,
             start=time.monotonic(),
         )
 
-    def _untrusted(self, commit: str) -> tuple[Built, Built]:
-        """The kernel and the module."""
-        key = self._key(commit)
-        if found := self._apart.by_commit(key):
+    def _find_or_build_untrusted(self, commit: str) -> tuple[Built, Built]:
+        """Returns the kernel and the module. An untrusted build keeps both in one folder."""
+        if found := self._untrusted_cache.by_commit(commit):
             return found, found
         job, base = self._job(commit), self._trust.start_of(commit)
         if base:
             try:
                 super().get(base)
-            except BuildError:  # the commit may mend it
+            except BuildError:  # the commit may fix its base's build
                 base = None
-        wanted = key, job
-        kernel, module = self._kernels.by_inputs(*wanted), self._modules.by_inputs(*wanted)
+        kernel, module = self._by_inputs(job)
         if kernel and module:
-            progress.say(f"{job.name} has the same build inputs as a cached kernel")
             return kernel, module
-        with in_turn(self._home):
+        with lock_folder(self._home):
             # A build can lie about its inputs, so only its own children may rely on them.
-            parents = [self._key(parent) for parent in self._repo.parents(commit)]
-            if found := self._apart.by_inputs(*wanted, among=[key, *parents]):
+            if found := self._untrusted_cache.by_inputs(job, [commit, *self._repo.parents(commit)]):
                 progress.say(f"{job.name} has the same build inputs as its parent")
                 return found, found
-            try:
-                found = self._build_apart(job, base)
-            except BuildError as error:
-                self._remember(self._apart, job, error, self._copy())
-                raise
-            housekeeping.trim(self._settings.cache, self._settings.cache_limit_gb)
+            with self._noting_failure(self._untrusted_cache, job, self._copy):
+                found = self._build_in_copy(job, base)
+            self._trim_cache()
             return found, found
 
-    def _build_apart(self, job: Job, base: str | None) -> Built:
-        if self._settings.sandbox != "off":
-            sandbox.require(self._settings.cc)
+    def _build_in_copy(self, job: BuildJob, base: str | None) -> Built:
+        self._require_sandbox()
         self._home.mkdir(mode=0o700, exist_ok=True)
-        note = self._home / "progress"
-        goes_on = base and self._may_go_on(note, base, job.commit)
+        note, folder = self._home / "progress", self._copy
+        goes_on = base and self._may_go_on(load(note, _LastBuild), base, job.commit)
         note.unlink(missing_ok=True)
         if not goes_on:
             self._restore(job, base)
-        folder = self._copy()
         start = time.monotonic()
 
-        def build() -> tuple[Path, Inputs]:
-            try:
-                return self._compile(job, folder)
-            except BuildError as error:
-                job.check_absent(folder.state.inputs, error)
-                raise
-
-        def build_sound_commit() -> bool:
+        def build_good_commit() -> bool:
             if base:
                 progress.say("building its base likewise, to see whether this host can")
                 self._restore(job, base)
-                self._compile(self._job(base), folder, recompile=True)
+                self._compile(self._job(base), recompile=True)
             return bool(base)
 
         try:
-            files, inputs = build_or_blame(build, build_sound_commit)
+            files, inputs = build_or_blame(lambda: self._compile(job), build_good_commit)
             release = progress.printable(folder.release[:64])
-        except (Misbehaved, OSError, UnicodeError, UsageError) as error:
+        except (LimitBroken, OSError, UnicodeError, UsageError) as error:
             if isinstance(error, OSError) and error.errno in _HOST_FAULTS:
                 raise
             process.remove_tree(folder.path)
             cause = str(error).replace(f"{folder.tree.path}/", "").replace(f"{folder.path}/", "")
-            log = error.log if isinstance(error, Misbehaved) else b""
+            log = error.log if isinstance(error, LimitBroken) else b""
             raise BuildError(f"{job.name} does not build: {cause}", log=log) from None
         job.check_absent(inputs)
-        parents = [self._key(parent) for parent in self._repo.parents(job.commit)]
+        parents = self._repo.parents(job.commit)
         known = self._kernels.holds_equal(job, files, inputs)
-        known = known or self._apart.holds_equal(job, files, inputs, parents)
-        self._count(
-            job, start, known, "" if self._settings.sandbox == "off" else " in the sandbox,"
-        )
+        known = known or self._untrusted_cache.holds_equal(job, files, inputs, parents)
+        self._count(job, start, known, " in the sandbox," if self._sandboxed else "")
         for file in files.iterdir():
             file.chmod(0o755 if file.name == "image" else 0o644)  # no set-user-ID bit
         info = msgspec.structs.replace(self._info(job, files, release), untrusted=True)
-        built = self._add(self._apart, job, files, info, inputs)
+        built = self._untrusted_cache.add(job, files, info, inputs)
         if base:
-            write_atomic(note, msgspec.json.encode(_Progress(base, job.commit)))
+            write_atomic(note, msgspec.json.encode(_LastBuild(base, job.commit)))
         return built
 
-    def _compile(
-        self, job: Job, folder: CopiedFolder, recompile: bool = False
-    ) -> tuple[Path, Inputs]:
+    def _compile(self, job: BuildJob, recompile: bool = False) -> tuple[Path, Inputs]:
         with host_lock(alone=False):
-            make = dataclasses.replace(self._make(job, folder), recompile=recompile)
-            confined = self._confined(make, original=self._path)
-            return folder.build(job, confined)
+            make = self._confined_make(job, self._copy.path, original=self._path)
+            return self._copy.build(job, dataclasses.replace(make, recompile=recompile))
 
-    def _may_go_on(self, note: Path, base: str, commit: str) -> bool:
-        """Whether all the untrusted code that has run in the copy is this commit's own too.
+    def _may_go_on(self, done: _LastBuild | None, base: str, commit: str) -> bool:
+        """Whether this commit also holds all the untrusted code that has run in the copy.
 
-        So the patches of a series need not each compile what the first one's header touched.
+        Then the patches of a series need not each recompile what the first one's header touched.
         """
-        try:
-            done = msgspec.json.decode(note.read_bytes(), type=_Progress)
-        except (FileNotFoundError, msgspec.DecodeError):
-            return False
-        if done.base != base or not self._repo.find(done.last):
+        if not (done and done.base == base and self._repo.find(done.last)):
             return False
         earlier = set(self._repo.changed_paths(base, done.last))
-        return all(map(is_plain_code, earlier)) and earlier.isdisjoint(
-            self._repo.changed_paths(done.last, commit)
-        )
+        later = self._repo.changed_paths(done.last, commit)
+        return all(map(is_plain_code, earlier)) and earlier.isdisjoint(later)
 
-    def _restore(self, job: Job, base: str | None) -> None:
+    def _restore(self, job: BuildJob, base: str | None) -> None:
         """Bring the trusted work tree to the base, and make the copy equal to it.
 
-        A build can read all that is in the copy, so that holds no objects of other commits.
+        A build can read all that is in the copy, so it must hold no objects of other commits.
         """
-        with in_turn(self._path), host_lock(alone=False):
+        with lock_folder(self._path), host_lock(alone=False):
             parts: tuple[str, ...] = PARTS
             if base:
                 self._build_only(self._job(base))
@@ -233,22 +216,22 @@ class GuardedBuilder(Builder):
                 progress.say("no trusted tree to start from: `kbench run` on one would leave it")
                 parts = ()
             with progress.task("copying the work tree"):
-                tree_copy.restore(self._path, parts, self._copy().path, self._home / "stamps")
+                tree_copy.restore(self._path, parts, self._copy.path, self._home / "stamps")
 
-    def _build_only(self, base: Job) -> None:
+    def _build_only(self, base: BuildJob) -> None:
         self._trees.take_nearest(base.tree)
-        trusted = self._folder()
+        trusted = self._folder
         if not self._holds_only(base.commit):
             trusted.forget()
         if (trusted.state.built, *trusted.state.commits[-1:]) != (base.commit, base.commit):
             try:
-                trusted.build(base, self._make(base, trusted))
+                trusted.build(base, self._make(base))
             except BuildError as error:
                 raise HostError(f"this host has built it before, but {error}") from None
 
     def _holds_only(self, base: str | None) -> bool:
         """Whether the work tree has objects only of this repository, and of the base's history."""
-        commits = self._folder().state.commits
-        wanted = "".join(f"{each}\n" for each in (*commits, *([f"^{base}"] if base else [])))
-        done = self._repo.try_git("rev-list", "-1", "--stdin", data=wanted.encode())
+        commits = self._folder.state.commits
+        wanted = as_lines([*commits, f"^{base}"] if base else commits)
+        done = self._repo.try_git("rev-list", "-1", "--stdin", data=wanted)
         return bool(commits) and done.returncode == 0 and not (base and done.stdout)

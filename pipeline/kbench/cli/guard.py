@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +12,22 @@ import platformdirs
 from kbench.cli.options import Request
 from kbench.cli.settings_file import read_early
 from kbench.core.errors import UsageError
-from kbench.source.checkout import Checkout, Version
-from kbench.source.repository import LANDMARK, Repository, is_url
-from kbench.source.strangers import Strangers
-from kbench.source.trusted_files import Doubt, Place, TrustedFiles
+from kbench.source.checkout import Checkout, CommitFiles
+from kbench.source.opening import open_repository
+from kbench.source.repository import LANDMARK, Repository
+from kbench.source.trusted_files import TrustedFiles, UntrustedCheckout, UntrustedPath
+from kbench.source.untrusted_commits import UntrustedCommits
+from kbench.source.urls import is_url
 from kbench.system import progress
 
 DEFAULT_FILE = Path("kbench.toml")
 
 
 class Guard:
-    """Gives each path of the settings as the operator or a trusted commit has it.
+    """Gives each file that the settings name as the operator or a trusted commit has it.
 
-    Which commits are trusted follows only from flags, variables, and a settings file that no
-    kernel's checkout tracks.
+    Only flags, variables and a settings file that no kernel's checkout tracks decide which commits
+    are trusted.
     """
 
     def __init__(
@@ -34,26 +36,27 @@ class Guard:
         self.notes: list[str] = []
         self._request = request
         self._scratch = scratch
-        self._is_wary = bool(request) or given.get("sandbox") == "on"
-        self._checkouts: dict[Path, Checkout | None] = {}
-        self._doubts: dict[Path, Doubt | None] = {}
+        self._expects_untrusted = bool(request) or given.get("sandbox") == "on"
         self._unreadable: UsageError | None = None
-        self._files = TrustedFiles(self._doubt)
+        self._checkout = cache(self._open_checkout)
+        self._files = TrustedFiles(self._distrust_if_due)
+        self._untracked_files = TrustedFiles(self._distrust)
 
-        untracked = TrustedFiles(self._doubt_all)
-        file = untracked.locate(path or DEFAULT_FILE)
-        early = read_early(path or DEFAULT_FILE) if not file.doubt and file.path.is_file() else {}
+        file, in_checkout = self._untracked_files.locate(path or DEFAULT_FILE)
+        early = read_early(path or DEFAULT_FILE) if not in_checkout and file.is_file() else {}
         early |= {name: value for name, value in given.items() if value not in (None, ())}
-        cache = untracked.locate(early["cache"]) if "cache" in early else None
-        usual = platformdirs.user_cache_path("kbench")
-        self._cache = cache.path if cache and not cache.is_tracked else usual
+        self._cache = platformdirs.user_cache_path("kbench")
+        if "cache" in early:
+            folder, in_checkout = self._untracked_files.locate(early["cache"])
+            if not (in_checkout and in_checkout.is_tracked):
+                self._cache = folder
         self._location: str = early.get("repo", ".")
         self._trusted_refs: tuple[str, ...] = early.get("trusted_ref", ())
         self._trusts_nothing = early.get("sandbox") == "on"
-        if request and request.head:  # before anything can fail
+        if request and request.head:  # remember the request before anything can fail
             repo = self._repo
             base, head = map(repo.resolve, (request.base, request.head))
-            self._strangers(repo).add([head], base, request.base)
+            self._untrusted_commits(repo).add([head], base, request.base)
 
     def settings_file(self, path: Path | None) -> Path | None:
         if path:
@@ -72,7 +75,7 @@ class Guard:
         return self.input(value) if isinstance(value, Path) else value
 
     def input(self, path: Path, *, program: bool = False) -> Path:
-        """A file or folder that is read."""
+        """The trusted version of a file or folder that kbench reads."""
         if found := self._version_of(path, program):
             return found
         raise UsageError(
@@ -81,120 +84,113 @@ class Guard:
         )
 
     def output(self, path: Path) -> Path | None:
-        """A folder that kbench fills and reads back. None if a stranger has put files there."""
-        place = self._locate(path)
-        if not place.is_changed:
-            return path if place.path == path.resolve() else place.path
-        self._set_aside(place, f"The checkout is untrusted, so its {place.inside} is not used.")
+        """Vet a folder that kbench fills and reads. None if an untrusted commit wrote in it."""
+        real, found = self._locate(path)
+        if not (found and found.is_changed):
+            return path if real == path.resolve() else real
+        self._set_aside(found, "is not used")
         return None
 
     def _repository(self, location: str) -> str:
         """A commit can hold what git takes for a repository, or a link to another."""
         if is_url(location):
             return location
-        place = self._locate(Path(location))
-        if not (place.doubt and place.inside.parts and place.is_tracked):
-            return location if place.path == Path(location).resolve() else str(place.path)
-        if place.path.resolve() != place.path:
+        real, found = self._locate(Path(location))
+        if not (found and found.inside.parts and found.is_tracked):
+            return location if real == Path(location).resolve() else str(real)
+        if real.resolve() != real:
             raise UsageError(f"--repo {location} is a link that comes with an untrusted commit")
-        return str(place.doubt.checkout.top)
+        return str(found.tracked.top)
 
     def _version_of(self, path: Path, program: bool = False) -> Path | None:
-        place = self._locate(path)
-        if not place.is_committed:
-            return path if place.path == path.resolve() else place.path
-        assert place.doubt
-        found = self._files.copy(place, self._cache / "settings", siblings=program)
-        checkout, trusted = place.doubt.checkout, place.doubt.trusted
-        if checkout.under(place.inside) != trusted.under(place.inside):
-            fate = f"is used as {(trusted.commit or '')[:12]} has it" if found else "is not used"
-            self._set_aside(place, f"The checkout is untrusted, so its {place.inside} {fate}.")
-        return found
+        real, found = self._locate(path)
+        if not (found and found.is_committed):
+            return path if real == path.resolve() else real
+        copy = self._files.copy(found, self._cache / "settings", siblings=program)
+        if found.tracked.under(found.inside) != found.trusted.under(found.inside):
+            base = (found.trusted.commit or "")[:12]
+            self._set_aside(found, f"is used as {base} has it" if copy else "is not used")
+        return copy
 
-    def _set_aside(self, place: Place, message: str) -> None:
-        assert place.doubt
+    def _set_aside(self, path: UntrustedPath, outcome: str) -> None:
+        message = f"The checkout is untrusted, so its {path.inside} {outcome}."
         if message not in self.notes:
             self.notes.append(message)
             progress.say(message)
-        # `--sandbox on` is given for trusted commits too. This one is off the default branch and
-        # brings settings, so the next command must not take them either.
-        checkout = place.doubt.checkout
-        if self._trusts_nothing and not self._request and (head := checkout.commit):
-            strangers = self._strangers(checkout.repo)
-            tips = list(strangers.main_lines().values())
-            if tips and not any(checkout.repo.is_ancestor(head, tip) for tip in tips):
-                strangers.add([head], tips[-1], given=False)
+        # Users give `--sandbox on` for trusted commits too. But if this one is off the default
+        # branch and brings settings, the next command must not take those either.
+        repo, head = path.tracked.repo, path.tracked.commit
+        if self._trusts_nothing and not self._request and head:
+            untrusted = self._untrusted_commits(repo)
+            tips = list(untrusted.default_branches().values())
+            if tips and not repo.is_in_any(head, tips):
+                untrusted.add([head], tips[-1], given=False)
 
-    def _locate(self, path: Path) -> Place:
-        place = self._files.locate(path)
+    def _locate(self, path: Path) -> tuple[Path, UntrustedPath | None]:
+        located = self._files.locate(path)
         if self._unreadable and (self._request or self._trusts_nothing):
             raise self._unreadable
-        return place
+        return located
 
-    def _checkout(self, top: Path) -> Checkout | None:
-        """None unless it is a kernel's."""
-        if top not in self._checkouts:
-            self._checkouts[top] = None
-            try:
-                checkout = Checkout(Repository.open(str(top), self._scratch), top)
-            except UsageError as error:
-                self._unreadable = error if (top / LANDMARK).exists() else self._unreadable
-            else:
-                is_kernel = checkout.is_kernel(thorough=self._is_wary)
-                self._checkouts[top] = checkout if is_kernel else None
-        return self._checkouts[top]
+    def _open_checkout(self, top: Path) -> Checkout | None:
+        """Returns None unless the work tree is a kernel's."""
+        try:
+            checkout = Checkout(open_repository(str(top), self._scratch), top)
+        except UsageError as error:
+            if (top / LANDMARK).exists():
+                self._unreadable = error
+            return None
+        return checkout if checkout.is_kernel(thorough=self._expects_untrusted) else None
 
-    def _doubt_all(self, top: Path) -> Doubt | None:
+    def _distrust(self, top: Path) -> UntrustedCheckout | None:
         checkout = self._checkout(top)
-        return Doubt(checkout, Version(checkout.repo, None)) if checkout else None
+        return UntrustedCheckout(checkout, CommitFiles(checkout.repo, None)) if checkout else None
 
-    def _doubt(self, top: Path) -> Doubt | None:
-        if top not in self._doubts:
-            checkout = self._checkout(top)
-            trusted = self._trusted_version(checkout) if checkout else None
-            self._doubts[top] = Doubt(checkout, trusted) if checkout and trusted else None
-        return self._doubts[top]
+    def _distrust_if_due(self, top: Path) -> UntrustedCheckout | None:
+        checkout = self._checkout(top)
+        trusted = self._trusted_version(checkout) if checkout else None
+        return UntrustedCheckout(checkout, trusted) if checkout and trusted else None
 
-    def _trusted_version(self, checkout: Checkout) -> Version | None:
-        """None if the checkout is trusted as it is."""
+    def _trusted_version(self, checkout: Checkout) -> CommitFiles | None:
+        """The files to use instead of the checkout's, or None if the checkout is trusted."""
         own, head = checkout.repo, checkout.commit
-        strangers = self._strangers(own)
-        stranger = head and strangers.newest_in(head)
+        commits = self._untrusted_commits(own)
+        untrusted = head and commits.newest_in(head)
         if self._request:
             repo = self._repo
-            base = self._strangers(repo).start_of(repo.resolve(self._request.base))
+            base = self._untrusted_commits(repo).start_of(repo.resolve(self._request.base))
             tips = [base] if base else []
             if not (self._request.head or self._trusts_nothing):
-                tips += self._strangers(repo).main_lines().values()
-            return None if not stranger and _holds(repo, tips, head) else Version(repo, base)
-        if not (stranger or self._trusts_nothing):
+                tips += self._untrusted_commits(repo).default_branches().values()
+            return None if not untrusted and _holds(repo, tips, head) else CommitFiles(repo, base)
+        if not (untrusted or self._trusts_nothing):
             return None
         tips = list(filter(None, map(own.find, self._trusted_refs)))
         if _holds(own, tips, head):
             return None
-        base = (stranger and strangers.base_of(stranger)) or next(iter(tips), None)
-        if stranger and not (base or self._trusts_nothing or strangers.is_noted(stranger)):
-            base = strangers.start_of(stranger)  # it was tested in another clone, or by its URL
-        return Version(own, base)
+        base = (untrusted and commits.base_of(untrusted)) or next(iter(tips), None)
+        if untrusted and not (base or self._trusts_nothing or commits.is_noted(untrusted)):
+            base = commits.start_of(untrusted)  # it was tested in another clone, or by its URL
+        return CommitFiles(own, base)
 
     @cached_property
     def _repo(self) -> Repository:
-        """The one in which the base is named."""
+        """The repository in which the base is named."""
         if is_url(self._location):
-            return Repository.open(self._location, self._cache)
-        place = TrustedFiles(self._doubt_all).locate(Path(self._location))
-        top = place.doubt.checkout.top if place.doubt and place.is_tracked else None
-        return Repository.open(str(top or self._location), self._cache)
+            return open_repository(self._location, self._cache)
+        _, found = self._untracked_files.locate(Path(self._location))
+        top = found.tracked.top if found and found.is_tracked else None
+        return open_repository(str(top or self._location), self._cache)
 
-    def _strangers(self, repo: Repository) -> Strangers:
-        """A trusted ref may be one that only the repository under test has."""
+    def _untrusted_commits(self, repo: Repository) -> UntrustedCommits:
+        """Skips trusted refs that `repo` lacks: only the tested repository need have them."""
         refs = [ref for ref in self._trusted_refs if repo.obtain(ref)]
-        return Strangers(repo, self._cache, refs)
+        return UntrustedCommits(repo, self._cache, refs)
 
 
 def _holds(repo: Repository, tips: list[str], commit: str | None) -> bool:
     found = commit and repo.find(commit)
-    return bool(found and any(repo.is_ancestor(found, tip) for tip in tips))
+    return bool(found and repo.is_in_any(found, tips))
 
 
 @contextmanager

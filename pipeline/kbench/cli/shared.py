@@ -16,6 +16,7 @@ _STORELESS = ("scenarios", "routes", "detect", "doctor", "demo", "info", "clean"
 
 
 def _let_flags_choose(given: dict[str, Any]) -> None:
+    """A flag that chooses scenarios overrides all the variables that choose them."""
     source = click.get_current_context().get_parameter_source
     if flags := [name for name in CHOICE if source(name) is ParameterSource.COMMANDLINE]:
         given.update((name, ()) for name in CHOICE if name not in flags)
@@ -34,7 +35,7 @@ def with_settings(
 ) -> Callable[[Command], Command]:
     """Give a command the "store" options and these groups, merged into its first argument.
 
-    `request` tells from the command's own arguments whether it tests a stranger's commits.
+    `request` tells from the command's own arguments whether it tests untrusted commits.
     """
     groups += ("table",) if "bench" in groups else ()
     options = [option for option in OPTIONS if option.group in ("store", *groups)]

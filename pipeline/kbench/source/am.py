@@ -1,4 +1,4 @@
-"""Mails become commits by `git am`, with no checkout and none of the user's settings."""
+"""Turns mails into commits with `git am`, without a checkout or the user's git settings."""
 
 import os
 import re
@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from kbench.source.repository import Repository
+from kbench.source.repository import Repository, as_lines
 
-SEARCHED = 2000  # commits, for a series' prerequisites
+SEARCHED = 2000  # how many commits are searched for a series' prerequisites
 
 _HEADERS = re.compile(rb"(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*)*")  # a bare diff has none
-# A patch may bring a .gitattributes, which must find no filter of the user's to run.
+# A patch may add a .gitattributes, and that must not run any of the user's filters.
 _NO_SETTINGS = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
@@ -23,21 +23,21 @@ _NO_SETTINGS = {
 
 
 class DoesNotApply(Exception):
-    """With all that git said."""
+    """The message is all that git printed."""
 
 
-class Branch:
-    """Its work tree starts empty: git checks out the files that a patch edits."""
+class ScratchBranch:
+    """A temporary branch. Its work tree starts empty, and git checks out what a patch edits."""
 
     def __init__(self, repo: Repository, env: dict[str, str]) -> None:
         self._repo = repo
         self._env = env
 
     def am(self, mail: bytes, committed: int, headers: Collection[str] = ()) -> str:
-        """The new commit. `headers` override the mail's."""
+        """Apply the mail, and return the new commit. `headers` override the mail's own."""
         own = _HEADERS.match(mail)
         assert own
-        added = "".join(f"{each}\n" for each in headers).encode()
+        added = as_lines(headers)
         mail = own[0] + added + b"\n" + mail[own.end() :].removeprefix(b"\n")
         options = "--patch-format=mbox", "--scissors", "--quoted-cr=strip", "--whitespace=nowarn"
         env = self._env | {"GIT_COMMITTER_DATE": f"@{committed} +0000"}
@@ -48,19 +48,19 @@ class Branch:
 
 
 @contextmanager
-def branch_at(repo: Repository, commit: str) -> Iterator[Branch]:
-    """Only its objects outlast it, in the cache."""
+def branch_at(repo: Repository, commit: str) -> Iterator[ScratchBranch]:
+    """Start a branch at the commit. Only its objects outlast the block, in the cache."""
     hashes = repo.git("rev-parse", "--show-object-format")
     with repo.scratch_index(commit) as index:
         git_dir = Path(index["GIT_INDEX_FILE"]).with_name("git")
         env = index | _NO_SETTINGS | {"GIT_DIR": str(git_dir)}
         repo.git("init", "--quiet", "--template=", f"--object-format={hashes}", env=env)
         repo.git("update-ref", "--no-deref", "HEAD", commit, env=env)
-        yield Branch(repo, env)
+        yield ScratchBranch(repo, env)
 
 
 def lacking(repo: Repository, patch_ids: Collection[str], tip: str, since: str | None) -> list[str]:
-    """The ids that none of the latest commits of since..tip has."""
+    """The patch ids that are not among the latest commits of since..tip."""
     if not patch_ids:
         return []
     if since:

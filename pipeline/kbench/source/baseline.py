@@ -1,4 +1,4 @@
-"""The tags that a commit is held against. They stay within one family, as far as there is one."""
+"""Chooses the tags that a commit is compared with, from its own family of tags if possible."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
@@ -15,9 +15,9 @@ class Tag(NamedTuple):
 
 
 def earlier_tags(repo: Repository, commit: str) -> Iterator[Tag]:
-    """The baseline, then the baseline of that, and so on.
+    """The commit's baseline, then that tag's baseline, and so on.
 
-    A commit without a tag, or with the first of a family, joins the family of its branch.
+    If the commit has no tag, or has the first tag of a family, the family of its branch is used.
     """
     tags, seen = repo.tags(), {commit}
     name, may_leave = repo.describe(commit).label, True
@@ -27,7 +27,7 @@ def earlier_tags(repo: Repository, commit: str) -> Iterator[Tag]:
         if found:
             may_leave = False
         elif may_leave:
-            found = _before_on_branch(repo, commit, others)
+            found = _look_back(repo, commit, others, _nearest_of_branch)
         if not found:
             return
         yield found
@@ -40,10 +40,10 @@ def cycle_start(repo: Repository, commit: str, baseline: str) -> Tag | None:
 
     That is the last release. In another family than Linus's, it is the first tag since then.
     """
-    release = _last_release(repo, commit)
+    release = last_release(repo, commit)
     if family(baseline) in (MAINLINE, ""):
         return release
-    earlier = _held(repo, commit, _of_family(repo.tags(), baseline))
+    earlier = _ancestor_tags(repo, commit, _of_family(repo.tags(), baseline))
     earlier = {tag: target for tag, target in earlier.items() if target != commit}
     if release:
         return _first_tagged([release.commit, *_between(repo, release, commit)[::-1]], earlier)
@@ -51,18 +51,8 @@ def cycle_start(repo: Repository, commit: str, baseline: str) -> Tag | None:
     return Tag(first, earlier[first]) if first else None
 
 
-def nearest_earlier_tag(repo: Repository, commit: str) -> str | None:
-    """The commit of the baseline."""
-    return next((tag.commit for tag in earlier_tags(repo, commit)), None)
-
-
-def last_release(repo: Repository, commit: str) -> str | None:
+def last_release(repo: Repository, commit: str) -> Tag | None:
     """The newest release (not an rc or a stable update) that the commit descends from."""
-    found = _last_release(repo, commit)
-    return found.commit if found else None
-
-
-def _last_release(repo: Repository, commit: str) -> Tag | None:
     mainline = _of_family(repo.tags(), "v1.0")
     releases = {tag: c for tag, c in mainline.items() if is_release(tag) and c != commit}
     return _look_back(repo, commit, releases, lambda _repo, _commit, held: _newest(held))
@@ -84,17 +74,13 @@ def _before_in_family(repo: Repository, tag: Tag, tags: Tags) -> Tag | None:
     name = max(older, key=release_key, default=None)
     previous = repo.obtain(f"refs/tags/{name}") if name else None
     fork = repo.merge_base(previous, tag.commit) if previous else None
-    if found := _nearest_ancestor(repo, tag.commit, _held(repo, tag.commit, kin)):
+    if found := _nearest_ancestor(repo, tag.commit, _ancestor_tags(repo, tag.commit, kin)):
         return found
     return Tag(name, previous) if name and previous and fork not in (None, tag.commit) else None
 
 
-def _before_on_branch(repo: Repository, commit: str, tags: Tags) -> Tag | None:
-    return _look_back(repo, commit, tags, _nearest_of_branch)
-
-
 def _nearest_of_branch(repo: Repository, commit: str, tags: Tags) -> Tag | None:
-    """The tags of what was merged in, as `net-6.8-rc2` is, do not say what a branch is."""
+    """Only first parents decide the family: a merged tag such as `net-6.8-rc2` does not."""
     own = _first_tagged(repo.git("rev-list", "--first-parent", commit, "--").split(), tags)
     return _nearest_ancestor(repo, commit, _of_family(tags, own.name) if own else tags)
 
@@ -105,19 +91,19 @@ def _look_back(
     tags: Tags,
     pick: Callable[[Repository, str, Tags], Tag | None],
 ) -> Tag | None:
-    """What `pick` finds among the commit's `_held` tags, once a mirror has fetched enough."""
+    """Let `pick` choose among the tags of ancestors, once a mirror has fetched enough history."""
     found = None
 
     def find() -> str | None:
         nonlocal found
-        found = pick(repo, commit, _held(repo, commit, tags))
+        found = pick(repo, commit, _ancestor_tags(repo, commit, tags))
         return found.commit if found else None
 
     return found if tags and repo.look_back(commit, find) else None
 
 
-def _held(repo: Repository, commit: str, tags: Tags) -> dict[str, str]:
-    """The tags of the commit's ancestors, less those of other projects that were merged in."""
+def _ancestor_tags(repo: Repository, commit: str, tags: Tags) -> dict[str, str]:
+    """The tags of the commit's ancestors, except those of projects that were merged in."""
     ancestors = repo.ancestors_among(commit, tags.values())
     ancestors -= {each for each, _ in repo.foreign([(each, commit) for each in ancestors])}
     return {tag: target for tag, target in tags.items() if target in ancestors}
@@ -129,7 +115,7 @@ def _newest(tags: Tags) -> Tag | None:
 
 
 def _nearest_ancestor(repo: Repository, commit: str, tags: Tags) -> Tag | None:
-    """Of the tags of ancestors, the newest by name, unless history puts another after it."""
+    """The newest of these ancestors' tags by name, unless history puts another after it."""
     newest = _newest(tags)
     return newest and (_first_tagged(_between(repo, newest, commit), tags) or newest)
 

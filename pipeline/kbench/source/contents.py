@@ -5,28 +5,28 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from kbench.source.repository import LINK, SUBMODULE, Repository
+from kbench.source.repository import LINK, SUBMODULE, Repository, as_lines
 
-# What a tree's own copy would put in the place of kbench's config.
+# If a tree tracks these, a checkout would overwrite kbench's config with them.
 _LEFT_OUT = (".config", ".config.old")
 
 
 @dataclass(frozen=True)
-class Contents:
+class CompleteTree:
     tree: str
     listing: dict[str, str]  # as `Repository.listing` gives it
-    # What the repository lacks, as in a mirror that leaves out large files, each with its kind.
-    # A dangling link takes its place, whose access time shows whether a build looked for it.
+    # The paths that the repository lacks, each as "file" or "submodule". The tree has a dangling
+    # link in the place of each, whose access time shows whether a build looked for it.
     absent: dict[str, str]
 
 
-def contents(repo: Repository, commit: str) -> Contents:
-    tree = repo.git("rev-parse", f"{commit}^{{tree}}")
+def complete_tree(repo: Repository, commit: str) -> CompleteTree:
+    tree = repo.tree_of(commit)
     listing = repo.listing(tree)
     submodules = _submodules(listing)
     absent = dict.fromkeys(_lacking(repo, tree, listing), "file")
     if not (submodules or absent or listing.keys() & _LEFT_OUT):
-        return Contents(tree, listing, absent)
+        return CompleteTree(tree, listing, absent)
     with repo.scratch_index(tree) as env:
         _remove(repo, _LEFT_OUT, env)
         while submodules:
@@ -42,7 +42,7 @@ def contents(repo: Repository, commit: str) -> Contents:
         entries = "".join(f"{LINK} {dangling}\t{path}\0" for path in absent)
         repo.git("update-index", "-z", "--index-info", data=entries.encode(), env=env)
         tree = repo.git("write-tree", env=env)
-    return Contents(tree, repo.listing(tree), absent)
+    return CompleteTree(tree, repo.listing(tree), absent)
 
 
 def _submodules(listing: dict[str, str]) -> dict[str, str]:
@@ -56,8 +56,7 @@ def _remove(repo: Repository, paths: Iterable[str], env: dict[str, str]) -> None
 
 def _lacking(repo: Repository, tree: str, listing: dict[str, str]) -> list[str]:
     # A partial clone lacks files by design, and git fetches them when they are read.
-    promisor = r"^(remote\..*\.promisor|extensions\.partialclone)$"
-    if repo.try_git("config", "--get-regexp", promisor).returncode == 0:
+    if repo.config(r"^(remote\..*\.promisor|extensions\.partialclone)$"):
         return []
     blobs = repo.git("rev-list", "--objects", "--quiet", "--missing=print", tree).split()
     lacking = {blob.removeprefix("?") for blob in blobs}
@@ -66,20 +65,20 @@ def _lacking(repo: Repository, tree: str, listing: dict[str, str]) -> list[str]:
 
 def _fetch_tree(repo: Repository, path: str, commit: str) -> str | None:
     """The tree of a submodule's commit, copied into the cache from wherever the user has it."""
-    if own := repo.try_git("rev-parse", "--verify", "--quiet", f"{commit}^{{tree}}").stdout:
-        return own.decode().strip()
+    find_tree = "rev-parse", "--verify", "--quiet", f"{commit}^{{tree}}"
+    if tree := repo.ask(*find_tree):
+        return tree
     for folder in _git_folders(repo, path):
-        env = {"GIT_DIR": str(folder), "GIT_OBJECT_DIRECTORY": str(folder / "objects")}
-        tree = repo.try_git(
-            "rev-parse", "--verify", "--quiet", f"{commit}^{{tree}}", env=env
-        ).stdout
-        if tree and repo.try_git("cat-file", "-e", tree.decode().strip()).returncode:
-            pack = repo.try_git("pack-objects", "--quiet", "--revs", "--stdout", data=tree, env=env)
-            if pack.returncode:
+        submodule = Repository(folder, folder / "objects", str(folder))
+        if not (tree := submodule.ask(*find_tree)):
+            continue
+        if not repo.present([tree]):
+            pack = "pack-objects", "--quiet", "--revs", "--stdout"
+            packed = submodule.try_git(*pack, data=as_lines([tree]))
+            if packed.returncode:
                 continue
-            repo.git("index-pack", "--stdin", data=pack.stdout)
-        if tree:
-            return tree.decode().strip()
+            repo.git("index-pack", "--stdin", data=packed.stdout)
+        return tree
     return None
 
 
@@ -87,7 +86,7 @@ def _git_folders(repo: Repository, path: str) -> Iterator[Path]:
     """Git keeps a submodule under its name, which need not be its path, so all are tried."""
     if repo.work_tree and (own := repo.work_tree / path / ".git").is_dir():
         yield own
-    common = Path(repo.git("rev-parse", "--path-format=absolute", "--git-common-dir"))
+    common = repo.common_dir
     for top in (common / "modules", *common.glob("worktrees/*/modules")):
         for folder, below, names in os.walk(top):
             if "HEAD" in names and "objects" in below:

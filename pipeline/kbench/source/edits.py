@@ -1,4 +1,4 @@
-"""The edits in a user's work tree, as a commit in the cache. Their index is only copied."""
+"""Commits the edits in a user's work tree to the cache. The user's index is only copied."""
 
 import os
 import re
@@ -8,23 +8,23 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from kbench.core.errors import HostError, UsageError
-from kbench.source.repository import WORK_TREE_COMMITTER, Repository, complaint
+from kbench.core.errors import UsageError
+from kbench.source.repository import WORK_TREE_COMMITTER, Repository
 from kbench.system import progress
 
 _SOURCE = (b".c", b".h", b".S")
 _UNMERGED = (b"DD", b"AU", b"UD", b"UA", b"DU", b"AA", b"UU")
-# These say how the user's files differ from git's, so here they hold as the user has set them.
+# These settings say how the files on disk differ from git's, so the user's own values apply.
 _OF_THE_CHECKOUT = r"^core\.(filemode|symlinks|autocrlf)$"
-_PLACE = re.compile(r"(?:^|(?<= ))(?:\./)?(\w[\w./+-]*)(?=:\d+[:,])", re.M)
+_ERROR_AT = re.compile(r"(?:^|(?<= ))(?:\./)?(\w[\w./+-]*)(?=:\d+[:,])", re.M)
 
 
 def _index(repo: Repository) -> Path:
     return Path(repo.git("rev-parse", "--path-format=absolute", "--git-path", "index"))
 
 
-class _Checkout:
-    """git on the user's files, with a copy of their index for its record of what is unchanged."""
+class _UserFiles:
+    """Runs git on the user's files. A copy of their index tells it which are unchanged."""
 
     def __init__(self, repo: Repository, top: Path, index: Path) -> None:
         self._repo = repo
@@ -39,17 +39,14 @@ class _Checkout:
 
     def git(self, *args: str, paths: Sequence[bytes] = ()) -> bytes:
         data = b"".join(path + b"\0" for path in paths)
-        done = self._repo.try_git(*self._options, *args, data=data, env=self._env)
-        if done.returncode:
-            raise HostError(f"cannot read the work tree {self._top}: {complaint(done)}")
-        return done.stdout
+        return self._repo.output(*self._options, *args, data=data, env=self._env)
 
     def update(self, paths: Sequence[bytes], *options: str) -> None:
         if paths:
             self.git("update-index", *options, "-z", "--stdin", paths=paths)
 
     def status(self, leave_out: Sequence[Path]) -> list[tuple[bytes, bytes]]:
-        """The two letters of `git status` and the path, also of files that git was told to skip."""
+        """Each changed path with its `git status` letters, even if git was told to skip it."""
         listed = self.git("ls-files", "-v", "-z").split(b"\0")[:-1]
         marked = [(row[:1], row[2:]) for row in listed if row[:1] in b"hsS"]
         self.update([path for tag, path in marked if tag.islower()], "--no-assume-unchanged")
@@ -66,30 +63,30 @@ class _Checkout:
 
 
 @contextmanager
-def _checkout(repo: Repository, top: Path) -> Iterator[_Checkout]:
+def _user_files(repo: Repository, top: Path) -> Iterator[_UserFiles]:
     with tempfile.TemporaryDirectory(prefix="kbench-index-") as folder:
-        yield _Checkout(repo, top, Path(folder, "index"))
+        yield _UserFiles(repo, top, Path(folder, "index"))
 
 
 def edited_files(repo: Repository, leave_out: Sequence[Path] = ()) -> list[str]:
     """Tracked files that differ from HEAD, and new source files."""
     if repo.work_tree is None or not _index(repo).exists():  # as after git clone --no-checkout
         return []
-    with _checkout(repo, repo.work_tree) as checkout:
+    with _user_files(repo, repo.work_tree) as checkout:
         status = checkout.status(leave_out)
     paths = (path for state, path in status if state != b"??" or path.endswith(_SOURCE))
     return [path.decode(errors="replace") for path in dict.fromkeys(paths)]
 
 
 def snapshot(repo: Repository, leave_out: Sequence[Path] = ()) -> str:
-    """A commit on HEAD of all that is on disk and not ignored, or HEAD itself if that is the same.
+    """Commit all files that are not ignored on top of HEAD. Without edits, return HEAD.
 
-    The same files give the same commit. `leave_out` are folders of kbench's own.
+    The same files give the same commit. `leave_out` are kbench's own folders.
     """
     if repo.work_tree is None:
         raise UsageError(f"{repo.name} has no work tree to measure: give two revisions")
     head = repo.resolve("HEAD")
-    with _checkout(repo, repo.work_tree) as checkout:
+    with _user_files(repo, repo.work_tree) as checkout:
         status = checkout.status(leave_out)
         if unmerged := [path for state, path in status if state in _UNMERGED]:
             more = f" and {len(unmerged) - 1} more" if unmerged[1:] else ""
@@ -106,7 +103,7 @@ def snapshot(repo: Repository, leave_out: Sequence[Path] = ()) -> str:
         written = [path for state, path in files if state not in b"D "]
         checkout.update(written, "--add", "--remove", "--replace")
         tree = checkout.git("write-tree").decode().strip()
-    if tree == repo.git("rev-parse", f"{head}^{{tree}}"):
+    if tree == repo.tree_of(head):
         return head
     date = f"@{int(repo.committed(head).timestamp())} +0000"
     identity = {"GIT_COMMITTER_NAME": WORK_TREE_COMMITTER, "GIT_COMMITTER_DATE": date}
@@ -114,7 +111,7 @@ def snapshot(repo: Repository, leave_out: Sequence[Path] = ()) -> str:
 
 
 def at_own_paths(repo: Repository, commit: str, message: str) -> str:
-    """A compiler's errors in a `snapshot`, with the user's files in place of those of the copy."""
+    """If the commit is a `snapshot`, make a compiler's errors name the user's own files."""
     if not ((top := repo.work_tree) and repo.describe(commit).work_tree):
         return message
-    return _PLACE.sub(lambda at: str(top / at[1]) if (top / at[1]).is_file() else at[0], message)
+    return _ERROR_AT.sub(lambda at: str(top / at[1]) if (top / at[1]).is_file() else at[0], message)

@@ -8,18 +8,18 @@ from itertools import product
 from pathlib import Path
 
 from kbench.core.errors import HostError
-from kbench.source.masking import masked
 from kbench.source.ranges import is_whole_between, walk
-from kbench.source.repository import FULL_ID, Repository, complaint, first_name, without_credentials
+from kbench.source.repository import FULL_ID, Repository, as_lines, complaint, first_name
 from kbench.source.shallow import ShallowFile
 from kbench.source.tag_names import as_text, for_git
+from kbench.source.urls import masked, without_credentials
 from kbench.system import process, progress
 from kbench.system.files import digest
 from kbench.system.locks import locked
 
 _HEAD = "refs/kbench/head"
-_KEPT = "refs/kbench/kept"  # tips by id, so that the server knows what we have
-_DAYS_BACK = (30, 60, 120, 240, 480, 960)  # of each further fetch; after these, all the rest
+_KEPT = "refs/kbench/kept"  # keeps fetched tips, so that the server knows what we have
+_DAYS_BACK = (30, 60, 120, 240, 480, 960)  # how far each fetch goes; the last takes the rest
 # A listing does not say what a tag points at. Linux's v2.6.11 is this tree, and no commit.
 _FIRST_TREE = "c39ae07f393806ccf406ef966e9a15afc43cc36a"
 _NEEDS_SEARCH = re.compile(r"(.*-g)?[0-9a-fA-F]{4,63}|")  # an abbreviated id, or ":/text"
@@ -28,7 +28,7 @@ _OBJECT_FORMATS = {40: "sha1", 64: "sha256"}  # by the length of an id
 
 
 class Mirror(Repository):
-    """Opening it lists the refs. A revision comes without its past, which follows on demand."""
+    """Opening it lists the refs. A commit is fetched alone, and its history on demand."""
 
     def __init__(self, url: str, repos: Path) -> None:
         # A query may choose the repository, but a new password must not start a new mirror.
@@ -39,7 +39,7 @@ class Mirror(Repository):
         self._shallow_file = ShallowFile(self, self._folder)
         self._has_all = False
         self._tips: dict[str, str] = {}  # the object that each ref names
-        self._refs: dict[str, str] = {}  # the same, with annotated tags peeled
+        self._refs: dict[str, str] = {}  # like `_tips`, with annotated tags peeled
         with self._lock():
             self._list("HEAD", "refs/heads/*", "refs/tags/*")
             self._id_length = max(map(len, self._refs.values()), default=40)
@@ -47,7 +47,7 @@ class Mirror(Repository):
             self._update_refs()
 
     def tags(self) -> dict[str, str]:
-        """All of the server's, fetched or not."""
+        """All tags of the server, whether or not they have been fetched."""
         return {name: target for name, target in self._all_tags().items() if target != _FIRST_TREE}
 
     def _peeled_refs(self, *selection: str) -> dict[str, str]:
@@ -100,9 +100,10 @@ class Mirror(Repository):
         return {commit: int(date) for date, commit in rows if commit in cuts}
 
     def _deepen(self, tips: Sequence[str], enough: Callable[[], bool]) -> None:
-        """By date, since a number of steps would follow each side branch years into the past.
+        """Fetch older history until it is `enough`.
 
-        Single steps in between cross the gap from a new commit to a much older parent.
+        This goes by date, since a depth would follow each side branch years into the past. Single
+        steps in between cross the gap from a new commit to a much older parent.
         """
         for days, by_date in product(_DAYS_BACK, (False, True)):
             if self._has_all or not (cuts := self._cuts(tips)) or enough():
@@ -117,7 +118,7 @@ class Mirror(Repository):
 
     def _fetch_unnamed(self, name: str) -> None:
         if FULL_ID.fullmatch(name):
-            if len(name) != self._id_length:  # by the other hash, so of another repository
+            if len(name) != self._id_length:  # an id of the other hash is another repository's
                 return
             try:
                 self._fetch_tip(name, name[:12])
@@ -138,7 +139,7 @@ class Mirror(Repository):
         except HostError as error:
             if not _CANNOT_CHOOSE.search(str(error)):
                 raise
-            self._fetch_all()  # such as a server of plain files
+            self._fetch_all()  # a server of plain files can only send everything
 
     def _fetch_all(self) -> None:
         if not self._has_all:
@@ -153,16 +154,16 @@ class Mirror(Repository):
         with self._lock(), progress.task(f"fetching {what} from {self.name}"):
             self._prepare()
             with self._shallow_file.only_growing():
-                self._ask("-c", "fetch.unpackLimit=1", *fetch, data="\n".join(specs).encode())
+                self._ask_server("-c", "fetch.unpackLimit=1", *fetch, data=as_lines(specs))
             self._update_refs()
 
     def _list(self, *patterns: str) -> None:
-        for row in self._ask("ls-remote", "--", self._remote, *patterns).split("\n")[:-1]:
+        for row in self._ask_server("ls-remote", "--", self._remote, *patterns).split("\n")[:-1]:
             target, ref = row.split("\t")
             self._tips.setdefault(ref, target)
             self._refs[ref.removesuffix("^{}")] = target  # a tag's peeled row follows its own
 
-    def _ask(self, *args: str, data: bytes = b"") -> str:
+    def _ask_server(self, *args: str, data: bytes = b"") -> str:
         done = self.try_git(*args, data=data)
         if done.returncode:
             cause = masked(complaint(done), self._remote)
@@ -175,7 +176,7 @@ class Mirror(Repository):
     def _prepare(self) -> None:
         """Make the repository, with the server's kind of ids, or clear up after a killed fetch."""
         wanted = _OBJECT_FORMATS[self._id_length]
-        found = self.try_git("rev-parse", "--show-object-format").stdout.decode().strip()
+        found = self.ask("rev-parse", "--show-object-format")
         if found and found != wanted:
             process.remove_tree(self._folder)
         if found:
@@ -199,7 +200,7 @@ class Mirror(Repository):
         listing = self.try_git("for-each-ref", layout, "refs/heads", "refs/tags", _HEAD).stdout
         have = dict(row.split(" ") for row in os.fsdecode(listing).split("\n")[:-1])
         stale = {ref: old for ref, old in have.items() if wanted.get(ref) != old}
-        # Apart, because a new name may need the place of an old one.
+        # These are separate transactions, because a new ref may need the path of a deleted one.
         for orders in (
             [f"update {_KEPT}/{old} {old}" for old in set(stale.values())],
             [f"delete {ref}" for ref in stale],

@@ -1,4 +1,4 @@
-"""Where others can get a commit. The answer is published, so it holds no secret and no path."""
+"""Says where others can get a commit. This is published, so it holds no secret and no path."""
 
 import hashlib
 import re
@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from kbench.core.records import Provenance
-from kbench.source.repository import Repository
+from kbench.source.repository import Repository, as_lines
 
 _PATH = r"(?P<path>\w[\w.~+%/-]*?)/*"
 _HTTPS = re.compile(
@@ -18,10 +18,9 @@ _FORGE = re.compile(
     rf"(?P<host>git\.kernel\.org|github\.com|gitlab\.com)(?::?/|:){_PATH}",
     re.ASCII,
 )
-_OUR_COMMITTER = "kbench@invalid"
 
 
-class _Branch(NamedTuple):
+class _PublicBranch(NamedTuple):
     name: str
     tip: str
     date: int
@@ -39,7 +38,7 @@ def provenance(repo: Repository, commit: str) -> Provenance:
     url, branch = _home(repo, base)
     if not hashes:
         return Provenance(url=url, branch=branch)
-    patchset = _sha256("".join(f"{each}\n" for each in hashes).encode())
+    patchset = _sha256(as_lines(hashes))
     return Provenance(url=url, branch=branch, base=base, patchset_hash=patchset)
 
 
@@ -48,46 +47,40 @@ def _sha256(data: bytes) -> str:
 
 
 def _patches(repo: Repository, commit: str) -> tuple[str, list[str]]:
-    """Takes off the commits that kbench made, of mails or as reverts, and hashes their diffs."""
+    """The base below the commits that kbench made, and a hash of each one's diff."""
     hashes: list[str] = []
-    while is_ours(repo, commit) and (parents := repo.parents(commit)):
+    while repo.is_ours(commit) and (parents := repo.parents(commit)):
         diff = repo.try_git("diff-tree", "--patch", "--binary", "--full-index", parents[0], commit)
         hashes.insert(0, _sha256(diff.stdout))
         commit = parents[0]
     return commit, hashes
 
 
-def is_ours(repo: Repository, commit: str) -> bool:
-    committer = repo.git("rev-list", "-1", "--no-commit-header", "--format=%ce", commit, "--")
-    return committer == _OUR_COMMITTER and not repo.tags_at(commit)
-
-
 def _home(repo: Repository, commit: str) -> tuple[str, str]:
-    """The first public branch that holds the commit, or else just the first public address."""
+    """The URL and name of the first public branch that holds the commit, or just the first URL."""
     remotes = _remotes(repo)
     made = repo.committed(commit).timestamp()
     for prefix, url in remotes.items():
-        layout = "--format=%(committerdate:unix) %(objectname) %(refname)"
-        rows = [line.split(" ") for line in repo.git("for-each-ref", layout, prefix).split("\n")]
-        branches = sorted(
-            (
-                _Branch(row[2].removeprefix(prefix), row[1], int(row[0] or 0))
-                for row in rows
-                if row[1:]
-            ),
-            key=lambda each: (each.name not in ("main", "master"), each.name),
-        )
+        branches = _branches(repo, prefix)
         # A tip that is older than the commit holds it only if a clock was wrong, so one walk
         # rules out all of those together.
         for older in (False, True):
-            group = [b for b in branches if (b.date < made) == older and b.name != "HEAD"]
+            group = [each for each in branches if (each.date < made) == older]
             if group and _holds(repo, group, commit):
                 return url, next(each.name for each in group if _holds(repo, [each], commit))
     return next(iter(remotes.values()), ""), ""
 
 
-def _holds(repo: Repository, branches: list[_Branch], commit: str) -> bool:
-    """By what is here already: a name is not worth a fetch."""
+def _branches(repo: Repository, prefix: str) -> list[_PublicBranch]:
+    layout = "--format=%(refname) %(objectname) %(committerdate:unix)"
+    rows = re.findall("(.*) (.*) (.*)", repo.git("for-each-ref", layout, prefix))
+    found = [_PublicBranch(ref.removeprefix(prefix), tip, int(at or 0)) for ref, tip, at in rows]
+    found.sort(key=lambda each: (each.name not in ("main", "master"), each.name))
+    return [each for each in found if each.name != "HEAD"]
+
+
+def _holds(repo: Repository, branches: list[_PublicBranch], commit: str) -> bool:
+    """This fetches nothing, since a branch's name is not worth a fetch."""
     return repo.fetched_merge_base(commit, *(each.tip for each in branches)) == commit
 
 
@@ -96,9 +89,8 @@ def _remotes(repo: Repository) -> dict[str, str]:
     if repo.url:
         locations = {"refs/heads/": repo.url}
     else:
-        listing = repo.try_git("config", "--null", "--get-regexp", r"^remote\..*\.url$").stdout
-        found = re.findall(r"remote\.(.*)\.url\n([^\0]*)\0", listing.decode(errors="replace"))
-        locations = {}
-        for name, location in sorted(found, key=lambda remote: remote[0] != "origin"):
+        locations, found = {}, repo.config(r"^remote\..*\.url$")
+        for key, location in sorted(found, key=lambda each: each[0] != "remote.origin.url"):
+            name = key.removeprefix("remote.").removesuffix(".url")
             locations.setdefault(f"refs/remotes/{name}/", location)
     return {prefix: url for prefix, each in locations.items() if (url := public_url(each))}

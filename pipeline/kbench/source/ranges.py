@@ -6,9 +6,9 @@ up. After a few commits with a wrong clock, it therefore lists commits that `bas
 
 from collections.abc import Collection, Iterable
 
-from kbench.source.repository import Repository
+from kbench.source.repository import Repository, as_lines
 
-Parents = dict[str, list[str]]  # each commit's parents; they come before it, if they are listed
+Parents = dict[str, list[str]]  # each commit's parents, in an order with parents first
 
 
 def walk(repo: Repository, *revisions: str) -> Parents:
@@ -18,18 +18,17 @@ def walk(repo: Repository, *revisions: str) -> Parents:
 
 
 def starts_of(commits: Parents) -> set[str]:
-    """Their parents that are not among them."""
+    """The parents of these commits that are not among them."""
     return {parent for parents in commits.values() for parent in parents} - commits.keys()
 
 
 def oldest(repo: Repository, commits: Iterable[str]) -> str:
-    """By date, so it is only a guess at the order of history."""
-    names = "".join(f"{commit}\n" for commit in sorted(commits)).encode()
-    return repo.git("rev-list", "--no-walk", "--stdin", data=names).split()[-1]
+    """The commit with the earliest date, which is only a guess at the order of history."""
+    return repo.git("rev-list", "--no-walk", "--stdin", data=as_lines(sorted(commits))).split()[-1]
 
 
 def between(repo: Repository, base: str, head: str) -> Parents:
-    """`base..head`, less the history of other projects that were merged in."""
+    """`base..head`, without the history of other projects that were merged in."""
     listed = walk(repo, head, f"^{base}")
     for commit in _held_by(repo, base, listed):
         del listed[commit]
@@ -44,7 +43,7 @@ def between(repo: Repository, base: str, head: str) -> Parents:
 
 
 def _held_by(repo: Repository, base: str, listed: Parents) -> set[str]:
-    """Those that `base` has. They lie between it and a commit that all of them descend from."""
+    """The listed commits that `base` has. They lie between it and a common ancestor of all."""
     starts = starts_of(listed)
     fork = base if all(listed.values()) else ""
     while fork:

@@ -1,9 +1,8 @@
-"""A kernel repository, read and never written."""
+"""Runs git on a kernel repository. The user's own repository is only read."""
 
 import io
 import os
 import re
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -16,6 +15,8 @@ from kbench.core.errors import HostError, UsageError
 from kbench.core.records import Commit
 from kbench.core.releases import preference
 from kbench.source.tag_names import as_text, for_git, tag_in
+from kbench.source.urls import is_url as is_url
+from kbench.source.urls import without_credentials as without_credentials
 from kbench.system import process
 from kbench.system.files import digest
 
@@ -31,10 +32,9 @@ _FIXED = {
     # An id means the same files and parents in every clone: no `git replace`, and no grafts.
     "GIT_NO_REPLACE_OBJECTS": "1",
     "GIT_GRAFT_FILE": "",
-    # For the repositories that kbench makes, so that an older git can use the same cache.
+    # An older git must be able to read the repositories that kbench makes in the cache.
     "GIT_DEFAULT_REF_FORMAT": "files",
 }
-_ALTERNATES = "GIT_ALTERNATE_OBJECT_DIRECTORIES"
 # The user's settings must not shape a checkout or the output that we parse, nor run programs.
 _OVERRIDES = (
     "core.hooksPath=/dev/null",
@@ -55,26 +55,21 @@ _OVERRIDES = (
     "gc.auto=0",
     "maintenance.auto=false",
 )
-# A URL that is the whole text may hold spaces. One inside a text ends at the next.
-_URL = re.compile(
-    r"(?P<scheme>(?P<whole>^(?:\w+::)?[\w+.-]+)?://)(?P<rest>(?(whole).*|\S*?(?='?:?(?:\s|$))))",
-    re.S,
-)
-_SCP_LIKE = re.compile(r"(?!\S*://)[\w.+%-]+(?::\S*)?@[\w.\[\]-]+:\S*")  # user@host:path
-_DISTRUST = b"safe.directory"  # in what git says of another user's repository
+_OTHER_OWNER = b"safe.directory"  # git mentions this when it refuses another user's repository
+_OUR_EMAIL = "kbench@invalid"
 _IDENTITY = {
     f"GIT_{role}_{key}": value
     for role in ("AUTHOR", "COMMITTER")
-    for key, value in (("NAME", "kbench"), ("EMAIL", "kbench@invalid"), ("DATE", "@0 +0000"))
+    for key, value in (("NAME", "kbench"), ("EMAIL", _OUR_EMAIL), ("DATE", "@0 +0000"))
 }
 LANDMARK = "net/ipv4/fib_frontend.c"
 LANDMARKS = ("Makefile", LANDMARK)  # every kernel tree has these files
-LINK, PROGRAM, SUBMODULE = "120000", "100755", "160000"  # the modes of a tree's entries
+FILE, PROGRAM, LINK, SUBMODULE = "100644", "100755", "120000", "160000"  # modes in a git tree
 FULL_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")  # by SHA-1 or SHA-256
 # The refs that a name may stand for, in git's order.
 _SPELLINGS = ("refs/{}", "refs/tags/{}", "refs/heads/{}", "refs/remotes/{}", "refs/remotes/{}/HEAD")
 WORK_TREE_COMMITTER = "kbench, of a work tree"  # marks a commit of uncommitted edits
-_LAST_DATE = int(datetime(9999, 12, 30, tzinfo=UTC).timestamp())  # git knows later ones
+_LAST_DATE = int(datetime(9999, 12, 30, tzinfo=UTC).timestamp())  # git allows later dates
 
 
 def _git(
@@ -86,32 +81,18 @@ def _git(
 
 
 def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
+    """The main line of git's error message, without secrets."""
     lines = done.stderr.decode(errors="replace").strip().splitlines()
     fatal = [line for line in lines if line.startswith(("fatal: ", "error: "))] or lines
     text = fatal[0].split(": ", 1)[-1] if fatal else f"exit code {done.returncode}"
-    if _DISTRUST in done.stderr:
+    if _OTHER_OWNER in done.stderr:
         text += "; if you trust its owner: git config --global --add safe.directory THAT_PATH"
     return without_credentials(text)
 
 
-def is_url(location: str) -> bool:
-    # Unlike Path.exists, this raises no error that quotes a URL with a long token.
-    return bool(re.match(r"[\w+.-]+://|[^/:]+:", location)) and not os.path.exists(location)  # noqa: PTH110
-
-
-def without_credentials(text: str) -> str:
-    """A URL, or a text with URLs in it, less their user info, queries and fragments."""
-    if scp := _SCP_LIKE.fullmatch(text):
-        return _public_part(scp[0])
-    return _URL.sub(lambda url: url["scheme"] + _public_part(url["rest"]), text)
-
-
-def _public_part(address: str) -> str:
-    """A password may hold any character, so all that comes before the last `@` may be one."""
-    user, _, rest = ("", "", address) if address.startswith("/") else address.rpartition("@")
-    if re.search(r"[?#]", user):
-        return "***"  # the `@` may as well be in the query, and then the rest is secret too
-    return "***/" * ("/" in user) + re.split(r"[?#]", rest)[0]
+def as_lines(items: Iterable[str]) -> bytes:
+    """The input of a git command that reads one item from each line."""
+    return "".join(f"{item}\n" for item in items).encode()
 
 
 def first_name(revision: str) -> str:
@@ -119,36 +100,31 @@ def first_name(revision: str) -> str:
     return re.split(r"[~^:]|@\{", revision)[0]
 
 
-def _quoted(path: bytes) -> str:
-    """As git reads a path in a list, where a colon would otherwise end it."""
-    return '"' + "".join(f"\\{byte:03o}" for byte in path) + '"'
-
-
 class Repository:
-    """Objects that kbench makes (patched trees, reverts, mailed patches) go to the cache."""
+    """The objects that kbench makes (patched trees, reverts, mailed patches) go to the cache."""
 
     def __init__(self, git_dir: Path, objects: Path, name: str, url: str | None = None) -> None:
         self.name = name
-        self.url = url  # as it was given, with its secrets: show and store only `name`
+        self.url = url  # may hold secrets, so show and store only `name`
         self.work_tree: Path | None = None  # the top of the user's files, if they are checked out
         self._given: dict[str, str] = {}  # the tag by which each commit was last resolved
         self._env = {"GIT_DIR": str(git_dir), "GIT_OBJECT_DIRECTORY": str(objects)}
 
     @classmethod
     def open(cls, location: str, cache: Path) -> "Repository":
-        """A local repository, or a URL, which is mirrored in the cache as far as needed."""
-        repos = cache.absolute() / "repos"
-        if is_url(location):
-            from kbench.source.mirror import Mirror
+        from kbench.source.opening import open_repository
 
-            return Mirror(location, repos)
+        return open_repository(location, cache)
 
+    @classmethod
+    def local(cls, location: str, repos: Path) -> "Repository":
+        """Open a repository of the user's. New objects go to a folder in `repos`."""
         if not Path(location).is_dir():
             raise UsageError(f"--repo {location}: no such folder")
         query = ["--absolute-git-dir", "--path-format=absolute", "--git-path", "objects"]
         done = _git(["-C", location, "rev-parse", *query])
         name = str(Path(location).resolve())
-        if done.returncode and _DISTRUST in done.stderr:
+        if done.returncode and _OTHER_OWNER in done.stderr:
             raise UsageError(f"{name} belongs to another user: {complaint(done)}")
         if done.returncode:
             raise UsageError(
@@ -158,19 +134,21 @@ class Repository:
         ours = repos / digest(theirs)
         (ours / "pack").mkdir(parents=True, exist_ok=True)
         repo = cls(Path(git_dir), ours, name)
-        repo._env[_ALTERNATES] = _quoted(os.fsencode(theirs))
+        # Git reads this as a list, in which a colon would end a path that is not quoted.
+        escaped = "".join(f"\\{byte:03o}" for byte in os.fsencode(theirs))
+        repo._env["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = f'"{escaped}"'
         if top := _git(["-C", location, "rev-parse", "--show-toplevel"]).stdout:
             repo.work_tree = Path(os.fsdecode(top).removesuffix("\n"))
         return repo
 
     @classmethod
     def create(cls, path: Path, object_format: str = "sha1") -> "Repository":
-        """A new bare repository. It is kbench's own, so refs and objects may be written to it."""
+        """Make a bare repository. It is kbench's own, so refs may be written to it."""
         return cls._make(path, "init", "--initial-branch=main", f"--object-format={object_format}")
 
     @classmethod
     def borrow(cls, origin: Path, path: Path) -> "Repository":
-        """Likewise, but with the refs of a local repository, whose objects it uses in place."""
+        """Make a bare clone of a local repository, which uses that one's objects in place."""
         return cls._make(path, "clone", "--shared", "--", origin)
 
     @classmethod
@@ -184,39 +162,51 @@ class Repository:
     def try_git(
         self, *args: str | Path, data: bytes = b"", env: Mapping[str, str] | None = None
     ) -> subprocess.CompletedProcess[bytes]:
+        """Run git. The caller looks at the exit code."""
         whole = {**self._env, **(env or {})}
-        if env and _ALTERNATES in env and _ALTERNATES in self._env:
-            whole[_ALTERNATES] += f":{self._env[_ALTERNATES]}"
         # Paths are then relative to the top of the tree, wherever kbench was started.
         return _git(["-C", whole.get("GIT_WORK_TREE", "/"), *args], data, whole)
 
     def git(
         self, *args: str | Path, data: bytes = b"", env: Mapping[str, str] | None = None
     ) -> str:
-        """The output of a git command that should not fail, less its last newline."""
-        return self._output(*args, data=data, env=env).decode(errors="replace").removesuffix("\n")
+        """The `output` as text, without its last newline."""
+        return self.output(*args, data=data, env=env).decode(errors="replace").removesuffix("\n")
 
-    def _output(
+    def output(
         self, *args: str | Path, data: bytes = b"", env: Mapping[str, str] | None = None
     ) -> bytes:
+        """What git prints. A failure raises `HostError`."""
         done = self.try_git(*args, data=data, env=env)
         if done.returncode:
             command = next(word for word in args[::2] if word != "-c")
             raise HostError(f"git {command} failed in {self.name}: {complaint(done)}")
         return done.stdout
 
+    def ask(self, *args: str, env: Mapping[str, str] | None = None) -> str:
+        """The one-line answer of a git command that fails if it has none; then it is empty."""
+        done = self.try_git(*args, env=env)
+        return "" if done.returncode else done.stdout.decode(errors="replace").removesuffix("\n")
+
+    def config(self, pattern: str) -> list[tuple[str, str]]:
+        """The keys of git's config that match, each with its value."""
+        rows = os.fsdecode(self.try_git("config", "--null", "--get-regexp", pattern).stdout)
+        return [row.partition("\n")[::2] for row in rows.split("\0")[:-1]]
+
+    @property
+    def common_dir(self) -> Path:
+        """The git folder that all linked work trees share."""
+        return Path(self.git("rev-parse", "--path-format=absolute", "--git-common-dir"))
+
     def find(self, revision: str) -> str | None:
         """The full id of a commit, if the repository has it."""
-        revision = for_git(revision)
-        done = self.try_git("rev-parse", "--verify", "--quiet", "--end-of-options", revision)
-        if done.returncode == 0:
-            peeled = f"{done.stdout.decode().strip()}^{{commit}}"
-            done = self.try_git("rev-parse", "--verify", "--quiet", peeled)
-        found = done.stdout.decode().strip()
-        return found if done.returncode == 0 and found.isalnum() else None
+        verify = "rev-parse", "--verify", "--quiet", "--end-of-options"
+        found = self.ask(*verify, for_git(revision))
+        found = found and self.ask(*verify, f"{found}^{{commit}}")
+        return found if found.isalnum() else None
 
     def obtain(self, revision: str) -> str | None:
-        """As `find`, but a mirror first fetches the commit."""
+        """Like `find`, but a mirror first fetches the commit."""
         return self.find(revision)
 
     def need_range(self, one: str, other: str) -> None:
@@ -227,7 +217,7 @@ class Repository:
         return find()
 
     def resolve(self, revision: str) -> str:
-        """The commit. If the revision is a tag, `describe` calls it by that name from now on."""
+        """The commit's id. If the revision is a tag, `describe` uses that name from now on."""
         self.refuse_ambiguous(revision)
         found = self.obtain(revision)
         if found is None:
@@ -239,20 +229,20 @@ class Repository:
         return found
 
     def refuse_ambiguous(self, revision: str) -> None:
-        """Git would take the first meaning of a name, and at most warn."""
+        """Refuse a name with several meanings. Git would take the first, and at most warn."""
         name = first_name(for_git(revision))
         # Only a branch has an upstream or a log.
-        if not for_git(revision).startswith(f"{name}@{{") and (meanings := self._clash(name)):
+        if not for_git(revision).startswith(f"{name}@{{") and (meanings := self._meanings(name)):
             raise UsageError(
                 f"{as_text(name)} is ambiguous in {self.name}: give {' or '.join(meanings)}"
             )
 
     def spell_tag(self, tag: str) -> str:
         """The tag's name, with `tags/` before it if that alone is ambiguous or like an option."""
-        return f"tags/{tag}" if tag.startswith("-") or self._clash(for_git(tag)) else tag
+        return f"tags/{tag}" if tag.startswith("-") or self._meanings(for_git(tag)) else tag
 
-    def _clash(self, name: str) -> list[str]:
-        """All that the name may mean, if that is not one commit."""
+    def _meanings(self, name: str) -> list[str]:
+        """Everything that the name may mean, or nothing if it means at most one commit."""
         if name in ("", "HEAD", "@") or name.startswith("refs/") or FULL_ID.fullmatch(name):
             return []
         refs = self._refs_named(name)
@@ -260,7 +250,7 @@ class Repository:
         if re.fullmatch(r"[0-9a-fA-F]{4,63}", name):
             ids = self.git("rev-parse", f"--disambiguate={name}").split()
             commits = sorted(self.present(ids, "commit"))
-        if refs and commits[1:]:  # a tag such as 2024 starts many ids, and abbreviates none
+        if refs and commits[1:]:  # a tag such as 2024 is a prefix of many ids by chance
             commits = []
         if len({*refs.values(), *commits}) < 2:
             return []
@@ -272,7 +262,7 @@ class Repository:
         return {ref: refs[ref] for ref in wanted if ref in refs}
 
     def _peeled_refs(self, *selection: str) -> dict[str, str]:
-        """At least the refs that `git show-ref` selects, each followed through any tags of tags."""
+        """The refs that `git show-ref` selects, with tags peeled. A mirror returns all refs."""
         done = self.try_git("show-ref", "--dereference", *selection)
         if done.returncode > 1:
             raise HostError(f"git show-ref failed in {self.name}: {complaint(done)}")
@@ -280,9 +270,9 @@ class Repository:
         return {ref.removesuffix("^{}"): target for target, ref in rows}
 
     def present(self, ids: Iterable[str], kind: str | None = None) -> set[str]:
-        """Those of the objects that the repository has."""
-        names = "".join(f"{each}\n" for each in ids).encode()
-        rows = map(str.split, self.git("cat-file", "--batch-check", data=names).splitlines())
+        """The ids of those objects that the repository has."""
+        listing = self.git("cat-file", "--batch-check", data=as_lines(ids))
+        rows = map(str.split, listing.splitlines())
         return {row[0] for row in rows if row[1] != "missing" and kind in (None, row[1])}
 
     @property
@@ -301,6 +291,10 @@ class Repository:
         label = given if given in tags else max(tags, key=preference, default="")
         return Commit(commit=commit, subject=subject, author=author, label=label)
 
+    def is_ours(self, commit: str) -> bool:
+        """Whether kbench made the commit, for example from a mail or as a revert."""
+        return self._show(commit, "%ce") == _OUR_EMAIL and not self.tags_at(commit)
+
     def committed(self, commit: str) -> datetime:
         seconds = self._show(commit, "%ct")
         return datetime.fromtimestamp(
@@ -308,20 +302,20 @@ class Repository:
         )
 
     def parents(self, commit: str) -> list[str]:
-        """Of a merge that brings in another project, only those that hold the kernel."""
+        """If a merge brings in another project, that project's parent is left out."""
         parents = self._show(commit, "%P").split()
         foreign = self.foreign([(parent, commit) for parent in parents]) if parents[1:] else ()
         return [parent for parent in parents if (parent, commit) not in foreign] or parents
 
     def foreign(self, pairs: Collection[tuple[str, str]]) -> set[tuple[str, str]]:
-        """The pairs of commits in which the first lacks the kernel that the second holds."""
-        rows = "".join(f"{other} {own}\n" for other, own in pairs).encode()
+        """The pairs in which the second commit holds a kernel, and the first does not."""
+        rows = as_lines(f"{other} {own}" for other, own in pairs)
         options = "--stdin", "-r", "-s", "--no-renames", "--diff-filter=D", "--format=%H %P"
         found = self.git("diff-tree", *options, "--", *LANDMARKS, data=rows) if pairs else ""
         return {(other, own) for other, own in map(str.split, found.splitlines())}
 
     def ancestry(self, commit: str) -> Ancestry:
-        """As far as it is here already."""
+        """The commit's first-parent history. A mirror fetches nothing for this."""
         line = self.git("rev-list", "--first-parent", f"--max-count={DEPTH}", commit, "--").split()
         # The object itself names its parents, even where a shallow history hides them.
         header = self.git("cat-file", "commit", line[-1]).partition("\n\n")[0]
@@ -330,9 +324,13 @@ class Repository:
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self.try_git("merge-base", "--is-ancestor", older, newer).returncode == 0
 
+    def is_in_any(self, commit: str, tips: Iterable[str]) -> bool:
+        """Whether one of the tips is the commit, or descends from it."""
+        return any(self.is_ancestor(commit, tip) for tip in tips)
+
     def ancestors_among(self, commit: str, others: Collection[str]) -> set[str]:
-        """With the commit itself. Git's quicker ways to tell go by dates, which may be wrong."""
-        history = io.BytesIO(self._output("rev-list", commit, "--") if others else b"")
+        """The commit counts as its own ancestor. This walks all history, as dates may be wrong."""
+        history = io.BytesIO(self.output("rev-list", commit, "--") if others else b"")
         return set(others).intersection(line.decode().strip() for line in history)
 
     def merge_base(self, one: str, other: str) -> str | None:
@@ -340,11 +338,11 @@ class Repository:
         return self.fetched_merge_base(one, other) or None
 
     def fetched_merge_base(self, one: str, *others: str) -> str:
-        """With a merge of the `others`, by what is here already. Empty if there is none."""
-        return self.try_git("merge-base", one, *others).stdout.decode().strip()
+        """The merge base with a merge of the `others`, or "". A mirror fetches nothing for it."""
+        return self.ask("merge-base", one, *others)
 
     def tags(self) -> dict[str, str]:
-        """Tags of commits, by name."""
+        """The commit of each tag. Tags of other objects are left out."""
         tags = self._all_tags()
         commits = self.present(tags.values(), "commit")
         return {name: target for name, target in tags.items() if target in commits}
@@ -363,9 +361,12 @@ class Repository:
         listing = self.git("diff-tree", "-r", "-z", "--name-only", "--no-renames", one, other)
         return listing.split("\0")[:-1]
 
-    def listing(self, tree: str) -> dict[str, str]:
-        """Each file's mode and blob id, by path."""
-        rows = self.git("ls-tree", "-r", "-z", "--full-tree", tree).split("\0")[:-1]
+    def tree_of(self, commit: str) -> str:
+        return self.git("rev-parse", f"{commit}^{{tree}}")
+
+    def listing(self, tree: str, *paths: str) -> dict[str, str]:
+        """The "MODE TYPE ID" of each file by its path: of all files, or of those under `paths`."""
+        rows = self.git("ls-tree", "-r", "-z", "--full-tree", tree, "--", *paths).split("\0")[:-1]
         return {path: entry for entry, _, path in (row.partition("\t") for row in rows)}
 
     def read(self, tree: str, path: str) -> str | None:
@@ -374,10 +375,10 @@ class Repository:
         return None if done.returncode else done.stdout.decode(errors="replace")
 
     def read_many(self, tree: str, paths: Iterable[str]) -> dict[str, str]:
-        """The texts of those of these files that the tree has."""
+        """The text of each file. Files that the tree lacks are left out."""
         wanted = [path for path in paths if "\n" not in path]
-        names = "".join(f"{tree}:{path}\n" for path in wanted).encode()
-        output = io.BytesIO(self._output("cat-file", "--batch=%(objectsize)", data=names))
+        names = as_lines(f"{tree}:{path}" for path in wanted)
+        output = io.BytesIO(self.output("cat-file", "--batch=%(objectsize)", data=names))
         found = {}
         for path in wanted:
             if (size := output.readline().strip()).isdigit():
@@ -386,26 +387,22 @@ class Repository:
 
     def without_filters(self) -> list[str]:
         """Git's options for a checkout in which no .gitattributes starts a filter of the user's."""
-        keys = self.try_git("config", "--null", "--name-only", "--get-regexp", r"^filter\.").stdout
-        return [word for key in keys.split(b"\0")[:-1] for word in ("-c", f"{os.fsdecode(key)}=")]
+        return [word for key, _ in self.config(r"^filter\.") for word in ("-c", f"{key}=")]
 
     @contextmanager
     def scratch_index(self, tree: str) -> Iterator[dict[str, str]]:
-        """The environment for plumbing on a private index that starts as `tree`."""
-        folder = tempfile.mkdtemp(prefix="kbench-index-")
-        try:
+        """The environment in which git works on a private index that starts as `tree`."""
+        with tempfile.TemporaryDirectory(prefix="kbench-index-") as folder:
             work = Path(folder, "empty")
             work.mkdir()
             env = {"GIT_INDEX_FILE": f"{folder}/index", "GIT_WORK_TREE": str(work)}
             self.git("read-tree", tree, env=env)
             yield env
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
 
     def commit_tree(
         self, tree: str, parents: Sequence[str], message: str, env: Mapping[str, str] | None = None
     ) -> str:
-        """A commit on no branch. The same arguments give the same id."""
+        """Make a commit that is on no branch. The same arguments give the same id."""
         links = [part for parent in parents for part in ("-p", parent)]
         identity = {**_IDENTITY, **(env or {})}
         return self.git(

@@ -14,7 +14,7 @@ from kbench.system.files import write_atomic
 
 
 class ShallowFile:
-    """Whoever changes it holds the mirror's lock."""
+    """The caller must hold the mirror's lock to change the file."""
 
     def __init__(self, repo: Repository, git_dir: Path) -> None:
         self._repo = repo
@@ -28,14 +28,14 @@ class ShallowFile:
 
     @contextmanager
     def only_growing(self) -> Iterator[None]:
-        """A fetch may cut history that is here already, and that another kbench is searching."""
+        """Undo a fetch's cuts in history that was here, which another kbench may be searching."""
         cuts = self.read()
         whole = set(self._repo.git("rev-list", "--all").split()) - cuts if cuts else set()
         yield
         self._keep(self.read() - whole)
 
     def recover(self) -> None:
-        """A fetch that was killed may have left commits whose parents are neither here nor cut."""
+        """Drop the packs of a killed fetch, whose commits may lack parents and not be cut."""
         if self._path.with_suffix(".lock").exists():
             for mark in list(self._path.parent.glob("objects/pack/*.keep")):
                 for file in sorted(mark.parent.glob(f"{mark.stem}.*"), key=lambda f: f == mark):

@@ -8,11 +8,12 @@ import re
 
 
 def as_text(name: str) -> str:
-    """Of a name as the system gives it: from git or the command line."""
+    """Spell a name that came from git or from the command line."""
     return os.fsencode(name).decode(errors="backslashreplace")
 
 
 def for_git(text: str) -> str:
+    """Undo `as_text`."""
     escape = rb"\\x([89a-f][0-9a-f])"
     data = text.encode(errors="surrogateescape")
     return os.fsdecode(re.sub(escape, lambda byte: bytes([int(byte[1], 16)]), data))

@@ -1,4 +1,4 @@
-"""A private checkout that is built in place, and moves between commits keeping its timestamps."""
+"""kbench's own checkout, which it builds in place. Unchanged files keep their timestamps."""
 
 import os
 from collections.abc import Iterator
@@ -11,8 +11,8 @@ from kbench.source.repository import Repository
 from kbench.system import process, progress
 
 
-class Change(NamedTuple):
-    """Of one file. A side that does not exist has empty strings."""
+class FileChange(NamedTuple):
+    """If the file is added or removed, the strings of its missing side are empty."""
 
     old_mode: str
     new_mode: str
@@ -32,9 +32,9 @@ class WorkTree:
 
     @contextmanager
     def in_use(self) -> Iterator[bool]:
-        """Mark the tree as being written, after undoing what an interrupted user wrote.
+        """Mark the tree as busy, after removing what an interrupted build wrote.
 
-        Gives whether the tree is as its last user left it.
+        Yields whether the tree is as the last build left it.
         """
         self.path.mkdir(parents=True, exist_ok=True)
         intact = not self._busy.exists()
@@ -64,25 +64,23 @@ class WorkTree:
                 if path.lstat().st_mtime_ns >= start_ns:
                     path.unlink()
 
-    def differences(self, tree: str) -> dict[str, Change]:
+    def differences(self, tree: str) -> dict[str, FileChange]:
         """The files that a checkout of `tree` would change."""
         compare = ["diff-index", "-R", "--cached", "-z", "--raw", "--no-renames", tree]
         if self._repo.try_git("ls-files", "--", "Makefile", env=self._env).returncode:
             self._index.unlink(missing_ok=True)  # damaged; without it every file counts as changed
         fields = self._repo.git(*compare, env=self._env).split("\0")[:-1]
         return {
-            path: Change(*(word if word.strip("0") else "" for word in row[1:].split()[:4]))
+            path: FileChange(*(word if word.strip("0") else "" for word in row[1:].split()[:4]))
             for row, path in zip(fields[::2], fields[1::2], strict=True)
         }
 
-    def check_out(self, tree: str) -> None:
+    def check_out(self, tree: str, *git_options: str) -> None:
         """Write the files that differ from `tree`."""
-        self._repo.git(*self._checkout_options(), "read-tree", "--reset", "-u", tree, env=self._env)
-
-    def _checkout_options(self) -> list[str]:
-        # A copied file has its size and mtime in common with git's index, and nothing else.
+        # In a copy of the work tree, only a file's size and mtime still match git's index.
         copied = "-c", "core.checkStat=minimal", "-c", "core.trustctime=false"
-        return ["-c", "checkout.workers=0", *copied]
+        options = "-c", "checkout.workers=0", *copied, *git_options
+        self._repo.git(*options, "read-tree", "--reset", "-u", tree, env=self._env)
 
     def clean(self, *, sources_too: bool = False) -> None:
         """Remove all that was built."""

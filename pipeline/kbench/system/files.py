@@ -1,4 +1,4 @@
-"""Whole-or-absent files, digests, and the data that ships with kbench."""
+"""Atomic writes, digests, and the data that ships with kbench."""
 
 import errno
 import hashlib
@@ -8,18 +8,22 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
+import msgspec
+
+T = TypeVar("T")
 _PACKAGE = Path(__file__).resolve().parent.parent
 
 
 def shipped(name: str) -> Path:
-    """`kmod`, `kconfigs`, `patches` or `bisect`: in the wheel, or else in the checkout."""
+    """The folder `kmod`, `kconfigs`, `patches` or `bisect`, from the wheel or the checkout."""
     packaged = _PACKAGE / "data" / name
     return packaged if packaged.exists() else _PACKAGE.parent.parent / name
 
 
 def module_sources() -> list[Path]:
-    """The files that build the kernel module, less what a build by hand left beside them."""
+    """The files that build the kernel module, without the output of a build by hand."""
     return sorted(
         path
         for path in shipped("kmod").rglob("*")
@@ -57,6 +61,15 @@ def write_program(path: Path, text: str) -> None:
     write_atomic(path, text, mode=0o755)
 
 
+def load(path: Path, kind: type[T], *, msgpack: bool = False) -> T | None:
+    """Read a record from the cache. Returns None if the file is missing or damaged."""
+    decode = msgspec.msgpack.decode if msgpack else msgspec.json.decode
+    try:
+        return decode(path.read_bytes(), type=kind)
+    except (OSError, msgspec.DecodeError, UnicodeError):
+        return None
+
+
 def write_output(path: Path, data: bytes | str, *, append: bool = False) -> None:
     """Write to a path that the user named. If the disk is full, a file keeps its old content.
 
@@ -84,7 +97,7 @@ def _is_descriptor(path: Path) -> bool:
 
 
 def _replace(path: Path, data: bytes) -> bool:
-    """False if a new file cannot stand in for the old one."""
+    """Put a new file in the old one's place. Returns False if that would change too much."""
     old = path.stat()
     ours = (old.st_uid, old.st_gid) == (os.geteuid(), os.getegid())
     if old.st_nlink > 1 or not (ours and os.access(path, os.W_OK)):
@@ -120,7 +133,7 @@ def _encoded(data: bytes | str) -> bytes:
 
 @contextmanager
 def _naming(path: Path) -> Iterator[None]:
-    """A failed write names no file, or else a temporary one."""
+    """Make an error name `path`, since a failed write names no file, or a temporary one."""
     try:
         yield
     except OSError as error:

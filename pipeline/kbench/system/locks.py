@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kbench.system import progress
 
-# Not under TMPDIR or the cache: every kbench on the host must find the same files.
+# This is not TMPDIR or the cache, since every kbench on the host must find the same files.
 _HOST_FOLDER = Path("/tmp")
 
 
@@ -33,8 +33,11 @@ def lock(
 
 
 def locked(path: Path, waiting_for: str, *, shared: bool = False) -> AbstractContextManager[None]:
-    """Hold a lock file, which is made if it is missing."""
-    return lock(lock_file(path), shared=shared, waiting_for=waiting_for)
+    """Hold a lock file. A missing one is made, so that every user can lock it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(FileExistsError), path.open("xb") as file:
+        os.fchmod(file.fileno(), 0o644)
+    return lock(path, shared=shared, waiting_for=waiting_for)
 
 
 @contextmanager
@@ -46,14 +49,6 @@ def host_lock(*, alone: bool) -> Iterator[None]:
         with locked(_HOST_FOLDER / "kbench-queue.lock", other):
             held.enter_context(locked(_HOST_FOLDER / "kbench-host.lock", other, shared=not alone))
         yield
-
-
-def lock_file(path: Path) -> Path:
-    """Make `path` if it is missing, so that every user can lock it."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with suppress(FileExistsError), path.open("xb") as file:
-        os.fchmod(file.fileno(), 0o644)
-    return path
 
 
 def _open(path: Path) -> int:

@@ -45,7 +45,7 @@ def spawn(
 ) -> Iterator[subprocess.Popen[bytes]]:
     """Start a program. Leaving the block kills it and all that it started.
 
-    It gets no open file but its three streams and those to `inherit`.
+    It gets no open file but its three streams and those in `inherit`.
     """
     require(str(argv[0]))
     quiet = subprocess.DEVNULL
@@ -100,7 +100,7 @@ def run(
 
 
 def remove_tree(path: Path) -> None:
-    """However deep it is, and whatever the modes of its folders. No link is followed."""
+    """Remove a folder, however deep it is and whatever its modes. No link is followed."""
     if run(["rm", "-rf", "--", path]).returncode:
         run(["chmod", "-R", "u+rwX", "--", path])
         run(["rm", "-rf", "--", path])

@@ -12,7 +12,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def printable(text: str) -> str:
-    """Commit subjects and consoles must not drive the user's terminal."""
+    """Remove control characters, so that commit subjects and logs cannot drive the terminal."""
     return _CONTROL.sub("", text)
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def nearby(path: Path) -> str | None:
-    """The way from the present folder, if the path lies in it. That says nothing of this host."""
+    """The path relative to the current folder, if it lies there and reveals no home folder."""
     here, whole = Path.cwd(), Path(os.path.normpath(path.absolute()))
     if here in Path.home().parents or not whole.is_relative_to(here):
         return None
@@ -13,5 +13,5 @@ def nearby(path: Path) -> str | None:
 
 
 def public_path(path: Path) -> str:
-    """Of a file elsewhere, only the name: whoever repeats a run brings it along."""
+    """A file elsewhere is shown by its name alone: whoever repeats a run must bring it."""
     return nearby(path) or Path(os.path.normpath(path.absolute())).name

@@ -1,4 +1,4 @@
-"""Running a stranger's code in bubblewrap, where it sees the toolchain and what it is given."""
+"""Runs untrusted code in bubblewrap, where it sees only the toolchain and what it is given."""
 
 import json
 import os
@@ -16,7 +16,7 @@ from typing import IO
 from kbench.core.errors import HostError
 from kbench.system import process
 
-NOBODY = 65534  # whom the sandbox runs as, if kbench runs as root
+NOBODY = 65534  # the sandbox's user, if kbench runs as root
 MOST_PROCESSES = 1024
 LARGEST_FILE = 4 << 30
 
@@ -35,7 +35,7 @@ class View:
     write: Mapping[Path, Path] = field(default_factory=dict)
     tools: Sequence[str] = ()  # programs that may be installed outside /usr
     jobs: int = 1
-    largest_file: int = 0  # bytes, if not LARGEST_FILE
+    largest_file: int = 0  # bytes; 0 stands for LARGEST_FILE
 
 
 @contextmanager
@@ -46,7 +46,7 @@ def spawn(
     env: Mapping[str, str],
     stdout: int | IO[bytes] = subprocess.PIPE,
 ) -> Iterator[subprocess.Popen[bytes]]:
-    """As `process.spawn`. Once the block is left, no process of the sandbox runs any more."""
+    """Like `process.spawn`. Once the block is left, every process of the sandbox has ended."""
     bwrap, *words = _command(argv, view)
     with ExitStack() as stack:
         reading, writing = os.pipe()
@@ -64,7 +64,7 @@ def spawn(
 
 
 def _end(first_process: int) -> None:
-    """The first process of a PID namespace ends last."""
+    """Kill the first process of a PID namespace and wait for it, since it is the last to end."""
     with suppress(ProcessLookupError):
         signal.pidfd_send_signal(first_process, signal.SIGKILL)
     ended = select.poll()
@@ -80,7 +80,7 @@ def hand_over(path: bytes | Path) -> None:
 
 
 def hand_over_tree(folder: Path) -> None:
-    """Files that are that user's already keep their ctime."""
+    """Give all files to the sandbox's user. Those that it already owns keep their ctime."""
     if not os.geteuid():
         chown = ["-exec", "chown", "-h", f"{NOBODY}:{NOBODY}", "{}", "+"]
         done = process.run(["find", folder, "!", "-uid", str(NOBODY), *chown])
@@ -100,7 +100,7 @@ def _command(argv: process.Argv, view: View) -> list[str]:
     mounts = [("--ro-bind", path, path) for path in _toolchain(view.tools)]
     mounts += [("--ro-bind", *pair) for pair in view.read.items()]
     mounts += [("--bind", *pair) for pair in view.write.items()]
-    # Left to itself, bubblewrap makes these for their owner alone.
+    # bubblewrap would otherwise make these folders readable by their owner alone.
     for folder in sorted({folder for _, inside, _ in mounts for folder in inside.parents}):
         words += ["--dir", str(folder)]
     words += [word for how, inside, outside in mounts for word in (how, str(outside), str(inside))]
@@ -134,7 +134,7 @@ def _toolchain(tools: Sequence[str]) -> list[Path]:
 
 
 def behind_ccache(tool: str) -> Path | None:
-    """The program that does the work. A link to ccache hands on to the next one on PATH."""
+    """The real program of this name. A link to ccache runs the next one on PATH."""
     for folder in os.get_exec_path():
         found = shutil.which(tool, path=folder)
         if found and (tool == "ccache" or Path(found).resolve().name != "ccache"):

@@ -3,47 +3,50 @@
 import hashlib
 import os
 import stat
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 from urllib.parse import quote
 
 from kbench.system.files import write_atomic
-from kbench.system.storage_address import Address, read_address
+from kbench.system.storage_address import StorageAddress, read_address
 
 
 class Unreachable(Exception):
     """The server is gone, slow, or refuses. The message holds no part of its address."""
 
 
-class Storage(Protocol):
-    """Each method raises `Unreachable`."""
+class Storage(ABC):
+    """Each method raises `Unreachable` if it fails."""
 
+    name: str  # messages use this, since the address may hold secrets
+
+    def __init__(self, address: StorageAddress) -> None:
+        self.address = address
+
+    @abstractmethod
     def get(self, key: str) -> bytes | None: ...
 
+    @abstractmethod
     def has(self, key: str) -> bool: ...
 
+    @abstractmethod
     def put(self, key: str, value: bytes) -> None: ...
 
-
-@dataclass(frozen=True)
-class Remote:
-    address: Address
-
-    @property
-    def name(self) -> str:
-        """All that a message may say of it."""
-        return _BY_SCHEME[self.address.scheme].name
-
-    def open(self) -> Storage:
-        return _BY_SCHEME[self.address.scheme](self.address)
+    def open(self) -> "Storage":
+        return self
 
 
-def parse_address(text: str) -> Remote:
-    """It makes no connection."""
-    return Remote(read_address(text))
+def open_storage(text: str) -> Storage:
+    """Check the address. No connection is made until the storage is used."""
+    address = read_address(text)
+    if address.scheme == "file":
+        return _Folder(address)
+    return _Redis(address) if address.scheme.startswith("redis") else _Http(address)
+
+
+parse_address = open_storage
 
 
 @contextmanager
@@ -56,7 +59,7 @@ def _failing(*kinds: type[Exception]) -> Iterator[None]:
 
 
 def _cause(error: BaseException) -> str:
-    """The system's words, or else the kind of error. Libraries quote the address and the server."""
+    """The system's message or the kind of error. A library's own message may quote the address."""
     import ssl
 
     inner: BaseException | None = error
@@ -69,7 +72,7 @@ def _cause(error: BaseException) -> str:
     return type(error).__name__
 
 
-def _entry(address: Address, key: str) -> str:
+def _entry(address: StorageAddress, key: str) -> str:
     """Where a key lies below the URL's path, in the layout of ccache's own entries."""
     layout = address.option("layout")
     if layout == "bazel":
@@ -77,19 +80,16 @@ def _entry(address: Address, key: str) -> str:
     return f"kbench-{key}" if layout == "flat" else f"{key[:2]}/kbench-{key}"
 
 
-class _Folder:
+class _Folder(Storage):
     name = "the shared folder"
 
-    def __init__(self, address: Address) -> None:
-        self._address = address
-
     def _path(self, key: str) -> Path:
-        return Path(self._address.path, _entry(self._address, key))
+        return Path(self.address.path, _entry(self.address, key))
 
     def get(self, key: str) -> bytes | None:
         if not self.has(key):
             return None
-        if self._address.option("update-mtime") == "true":
+        if self.address.option("update-mtime") == "true":
             with suppress(OSError):  # it may be another user's
                 os.utime(self._path(key))
         with _failing():
@@ -100,7 +100,7 @@ class _Folder:
             return self._path(key).exists()
 
     def put(self, key: str, value: bytes) -> None:
-        path, umask = self._path(key), self._address.option("umask")
+        path, umask = self._path(key), self.address.option("umask")
         with _failing():
             for folder in reversed(path.parents):
                 if umask and not folder.exists():
@@ -110,18 +110,15 @@ class _Folder:
             write_atomic(path, value, mode=0o666 & ~int(umask, 8) if umask else None)
 
 
-class _Http:
+class _Http(Storage):
     name = "the HTTP server"
-
-    def __init__(self, address: Address) -> None:
-        self._address = address
 
     def _ask(self, method: str, key: str, value: bytes | None = None) -> bytes | None:
         import ssl
 
         import httpx
 
-        address = self._address
+        address = self.address
         path = quote(f"{address.path.rstrip('/')}/{_entry(address, key)}")
         headers = [text.partition("=")[::2] for name, text in address.options if name == "header"]
         if token := address.option("bearer-token"):
@@ -156,16 +153,13 @@ class _Http:
         self._ask("PUT", key, value)
 
 
-class _Redis:
+class _Redis(Storage):
     name = "the Redis server"
-
-    def __init__(self, address: Address) -> None:
-        self._address = address
 
     def _ask(self, command: str, key: str, *value: bytes) -> object:
         import redis
 
-        address = self._address
+        address = self.address
         with (
             _failing(redis.RedisError),
             redis.Redis(
@@ -192,12 +186,3 @@ class _Redis:
 
     def put(self, key: str, value: bytes) -> None:
         self._ask("SET", key, value)
-
-
-_BY_SCHEME: dict[str, type[_Folder | _Http | _Redis]] = {
-    "file": _Folder,
-    "http": _Http,
-    "https": _Http,
-    "redis": _Redis,
-    "redis+unix": _Redis,
-}

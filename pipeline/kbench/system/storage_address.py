@@ -1,4 +1,4 @@
-"""Reading and writing the value of ccache's `remote_storage`: a URL and its options.
+"""Reads and writes the value of ccache's `remote_storage`: a URL and its options.
 
 A mistyped password can end up in any part of that value: in the host, the port, the path or an
 option's name. So no message here quotes any of it, or passes on a library's words about it.
@@ -15,7 +15,7 @@ from kbench.core.errors import UsageError
 _SCHEMES = ("file", "http", "https", "redis", "redis+unix")
 _URL = re.compile(r"(?://(?:(?P<login>[^/]*)@)?(?P<server>[^/]*))?(?P<path>.*)")
 _SERVER = re.compile(r"(?P<host>[\w.-]+|\[[0-9a-fA-F:.]+\])(?::(?P<port>[0-9]{1,5}))?", re.ASCII)
-# An attribute, or the end of a password and the host. Unlike those, `main@{1}` is a revision.
+# Matches an attribute, or the end of a password with the host, but no revision such as `main@{1}`.
 _SPLIT_OFF = re.compile(r"@[\w-]+=|[^/]*@[\w\[]")
 _ENCODE = "in a password or an option, write / ? # | % and space as %2F %3F %23 %7C %25 and %20"
 
@@ -44,8 +44,8 @@ _UNITS_MS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Address:
-    """Nothing in it is percent-encoded."""
+class StorageAddress:
+    """A URL with its options. All its fields are already percent-decoded."""
 
     scheme: str
     user: str
@@ -53,7 +53,7 @@ class Address:
     host: str  # with its brackets, if it is an IPv6 address
     port: int | None
     path: str
-    database: int  # of Redis
+    database: int  # only Redis has one
     options: tuple[tuple[str, str], ...]  # named without the @
 
     @property
@@ -67,9 +67,9 @@ class Address:
         return int(self.option(f"{kind}-timeout")) / 1000
 
     def for_ccache(self, knows_helpers: bool) -> str:
-        """In the syntax of ccache 4.13 and later, or else in that of 4.7.
+        """Write it in the syntax of ccache 4.13 and later, or else in that of 4.7.
 
-        Everything is encoded anew, so that ccache reads what kbench read, and has no cause for an
+        Everything is encoded again, so that ccache reads what kbench read, and has no cause for an
         error that quotes it.
         """
         user, password = quote(self.user, safe=""), quote(self.password, safe="")
@@ -89,7 +89,7 @@ class Address:
         return (" " if knows_helpers else "|").join(words)
 
 
-def read_address(text: str) -> Address:
+def read_address(text: str) -> StorageAddress:
     """Options follow the URL after spaces or a `|`, and an attribute's `@` may be left out."""
     url, *words = text.replace("|", " ").split() or [""]
     scheme, _, rest = url.partition(":")
@@ -123,7 +123,7 @@ def read_address(text: str) -> Address:
         raise _refusal(f"the URL takes no query and no fragment; {_ENCODE}")
     if not re.fullmatch("[0-9]{1,9}", database):
         raise _refusal(f"the database is not a number; {_ENCODE}")
-    return Address(
+    return StorageAddress(
         scheme=scheme,
         user=_decode(user),
         password=_decode(password),

@@ -7,12 +7,12 @@ logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns of an empty 
 
 
 def encoding_of(head: bytes) -> str:
-    """UTF-8, -16 or -32, by a file's first bytes. For files that are too large for `decode`."""
+    """Tell UTF-8, -16 and -32 apart by the first bytes of a file too large for `decode`."""
     return json.detect_encoding(head)
 
 
 def decode(data: bytes) -> str:
-    """Unicode, or else Windows-1252, which is Excel's plain "CSV" in the West. Never fails."""
+    """Decode as Unicode, or else as Windows-1252, which Excel's plain "CSV" uses. Never fails."""
     from bs4.dammit import UnicodeDammit
 
     encodings = [encoding_of(data), "windows-1252", "latin-1"]
