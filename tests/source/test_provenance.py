@@ -3,9 +3,9 @@ import subprocess
 import pytest
 
 from kbench.core.records import Provenance
-from kbench.jobs.series import apply_series
 from kbench.source.provenance import provenance, public_url
 from kbench.source.repository import Repository
+from tests.support.mails import apply_series
 from tests.support.pushing import commit, git, new_repository
 
 URL = "https://example.invalid/pub/net-next.git"

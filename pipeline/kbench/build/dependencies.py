@@ -95,7 +95,7 @@ class Dependencies:
     def drop_outdated(
         self, added: Collection[str], removed: Collection[str], links: Collection[str]
     ) -> None:
-        """Drop the targets that read a removed file, a changed link, or a file that is now shadowed.
+        """Drop the targets that read a removed file, a changed link, or a newly shadowed file.
 
         make sees none of that, since no prerequisite gets newer.
         """

@@ -377,13 +377,14 @@ class Repository:
     def read_many(self, tree: str, paths: Iterable[str]) -> dict[str, str]:
         """The text of each file. Files that the tree lacks are left out."""
         wanted = [path for path in paths if "\n" not in path]
-        names = as_lines(f"{tree}:{path}" for path in wanted)
-        output = io.BytesIO(self.output("cat-file", "--batch=%(objectsize)", data=names))
-        found = {}
-        for path in wanted:
-            if (size := output.readline().strip()).isdigit():
-                found[path] = output.read(int(size) + 1)[:-1].decode(errors="replace")
-        return found
+        blobs = zip(wanted, self.read_blobs([f"{tree}:{path}" for path in wanted]), strict=True)
+        return {path: blob.decode(errors="replace") for path, blob in blobs if blob is not None}
+
+    def read_blobs(self, names: Sequence[str]) -> list[bytes | None]:
+        """The content of each blob, named by its id or as TREE:PATH. A missing one is None."""
+        output = io.BytesIO(self.output("cat-file", "--batch=%(objectsize)", data=as_lines(names)))
+        sizes = (output.readline().strip() for _ in names)
+        return [output.read(int(size) + 1)[:-1] if size.isdigit() else None for size in sizes]
 
     def without_filters(self) -> list[str]:
         """Git's options for a checkout in which no .gitattributes starts a filter of the user's."""
