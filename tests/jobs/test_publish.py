@@ -184,3 +184,10 @@ def test_a_missing_remote_and_a_bad_branch_name_are_errors(tmp_path, remote):
         pulled(tmp_path, str(tmp_path / "nowhere"))
     with pytest.raises(UsageError, match="--branch"):
         publish.push(tmp_path, remote, "a..b")
+
+
+def test_a_remote_may_be_a_relative_path(tmp_path, remote, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    store = stored(tmp_path / "store", measurements=[measurement("v4.0", 1.0)])
+    assert publish.push(store.path, "the remote", BRANCH) == 1
+    assert contents(pulled(tmp_path, "the remote").path) == contents(store.path)

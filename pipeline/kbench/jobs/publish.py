@@ -1,11 +1,10 @@
 """Results on a git branch that many runs share.
 
-A result's name is its own and only a damaged file is ever replaced, so merging is a union. A push
+No two results share a name and only a damaged file is ever replaced, so merging is a union. A push
 that loses a race adds its files to the winner's commit and tries again.
 """
 
 import base64
-import io
 import os
 import random
 import re
@@ -20,7 +19,8 @@ from kbench.core.records import Measurement
 from kbench.core.runs import Run
 from kbench.outputs import words
 from kbench.outputs.redaction import redacted
-from kbench.source.masking import masked
+from kbench.source.repository import Repository
+from kbench.source.urls import masked
 from kbench.store import codec
 from kbench.store.results import Store
 from kbench.system import process, progress
@@ -35,6 +35,7 @@ _RACES = 30
 _FAILURES = 3
 _BATCH = 2000  # files that are in memory at once
 _TIP = "refs/kbench/tip"
+_IDENTITY = "-c", "user.name=kbench", "-c", "user.email=kbench@example.invalid"
 _OTHER_HASH = "hash algorithm"  # in git's refusal of a push to a remote of another object format
 
 
@@ -44,8 +45,8 @@ def pull(store: Store, remote: str, branch: str) -> int:
     The branch may not exist yet.
     """
     with _open(remote, branch) as shared:
-        there = shared.results(shared.fetch())
-        # First, or the runs of a pull that fails half way would be taken for new ones.
+        there = shared.load(shared.fetch())
+        # This comes first, or the runs of a pull that fails half way would be taken for new ones.
         runs = sorted(name for name in there if name.startswith("runs/"))
         write_atomic(store.path / _PULLED, "".join(f"{name}\n" for name in runs))
 
@@ -69,7 +70,7 @@ def pull(store: Store, remote: str, branch: str) -> int:
 
 
 def new_runs(store: Store) -> list[Run]:
-    """The runs that the last `pull` did not find on the branch; of repeated ones, the last."""
+    """Return the runs that the last `pull` did not find on the branch, the last for each head."""
     record = store.path / _PULLED
     names = record.read_text(errors="replace").split() if record.is_file() else []
     pulled = {Path(name).stem.partition("-")[2] for name in names}
@@ -112,17 +113,19 @@ def _result_files(folder: Path) -> Iterator[tuple[str, Path]]:
 
 
 def _differing(
-    shared: "_Branch", there: Mapping[str, str], copies: Iterable[tuple[str, Path]]
+    shared: "_ResultsBranch", there: Mapping[str, str], copies: Iterable[tuple[str, Path]]
 ) -> set[str]:
-    """The names under which the branch has something else than one of the copies."""
+    """Return the names of the files whose content on the branch differs from a copy's."""
     both = [(name, path) for name, path in copies if name in there]
     blobs = shared.hash(path for _, path in both)
     return {name for (name, _), blob in zip(both, blobs, strict=True) if blob != there[name]}
 
 
-def _lacking(shared: "_Branch", tip: str | None, copies: list[tuple[str, Path]]) -> dict[str, Path]:
-    """A sound copy of each result that the branch lacks, or has in a damaged file."""
-    there = shared.results(tip)
+def _lacking(
+    shared: "_ResultsBranch", tip: str | None, copies: list[tuple[str, Path]]
+) -> dict[str, Path]:
+    """Return a sound copy of each result that the branch lacks, or has in a damaged file."""
+    there = shared.load(tip)
     differing = {name: there[name] for name in _differing(shared, there, copies)}
     damaged = {name for name, data in shared.read(differing) if _damage(name, data)}
     files: dict[str, Path] = {}
@@ -143,7 +146,7 @@ def _lacking(shared: "_Branch", tip: str | None, copies: list[tuple[str, Path]])
 
 
 def _redacted_file(data: bytes) -> bytes | None:
-    """None if the run has nothing to hide."""
+    """Return the run's file as others may see it, or None if it has nothing to hide."""
     try:
         run = codec.decode(data, Run)
     except codec.TooNew:
@@ -166,76 +169,68 @@ def _damage(name: str, data: bytes) -> str | None:
 
 
 @contextmanager
-def _open(remote: str, branch: str) -> Iterator["_Branch"]:
+def _open(remote: str, branch: str) -> Iterator["_ResultsBranch"]:
     if process.run(["git", "check-ref-format", f"refs/heads/{branch}"]).returncode:
         raise UsageError(f"--branch {branch}: not a name that git allows")
     with tempfile.TemporaryDirectory(prefix="kbench-results-") as scratch:
-        yield _Branch(Path(scratch), remote, f"refs/heads/{branch}")
+        yield _ResultsBranch(Path(scratch), remote, f"refs/heads/{branch}")
 
 
-class _Branch:
+class _ResultsBranch:
     """The tip of a remote branch, in a bare repository of its own."""
 
     def __init__(self, folder: Path, remote: str, ref: str) -> None:
         self.folder = folder
         self._remote = remote
         self._ref = ref
-        self._env = {**os.environ, **_credentials(), "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
         self._use("sha1")
 
-    def _use(self, hashes: str) -> None:
-        """Go on in a repository with this object format. Git pushes and fetches only within one."""
-        git_dir = self.folder / f"{hashes}.git"
-        self._env |= {"GIT_DIR": str(git_dir), "GIT_INDEX_FILE": str(git_dir / "index")}
-        if not git_dir.exists():
-            self.git("init", "--quiet", "--bare", "--template=", f"--object-format={hashes}")
+    def _use(self, object_format: str) -> None:
+        """Git pushes and fetches only between repositories of one object format."""
+        self._repo = Repository.create(self.folder / f"{object_format}.git", object_format)
 
-    def git(self, *arguments: str, data: str = "") -> str:
-        return os.fsdecode(self._output(*arguments, data=data)).strip()
-
-    def _output(self, *arguments: str, data: str) -> bytes:
-        identity = ["-c", "user.name=kbench", "-c", "user.email=kbench@example.invalid"]
-        done = process.run(["git", *identity, *arguments], data=os.fsencode(data), env=self._env)
+    def _ask_remote(self, *arguments: str) -> str:
+        """An error has all that git said, since a server's hook gives its reason there."""
+        # The remote may be a relative path.
+        done = self._repo.try_git("-C", Path.cwd(), *arguments, env=_credentials())
         if done.returncode:
             error = masked(done.stderr.decode(errors="replace").strip(), self._remote)
             raise HostError(f"git {arguments[0]} failed for the results branch: {error}")
-        return done.stdout
+        return os.fsdecode(done.stdout)
 
     def fetch(self) -> str | None:
-        listing = self.git("ls-remote", "--heads", "--", self._remote)
+        listing = self._ask_remote("ls-remote", "--heads", "--", self._remote)
         tips = {ref: id for id, _, ref in (row.partition("\t") for row in listing.splitlines())}
         if tips:
             self._use("sha256" if len(min(tips.values())) == 64 else "sha1")
         if self._ref not in tips:
             return None
         options = "--quiet", "--no-tags", "--depth=1", "--no-write-fetch-head"
-        self.git("fetch", *options, "--", self._remote, f"+{self._ref}:{_TIP}")
-        return self.git("rev-parse", _TIP)
+        self._ask_remote("fetch", *options, "--", self._remote, f"+{self._ref}:{_TIP}")
+        return self._repo.git("rev-parse", _TIP)
 
-    def results(self, tip: str | None) -> dict[str, str]:
-        """Put `tip` into the index, and give the blob of each result in it."""
-        self.git("read-tree", tip or "--empty")
-        entries = (line.split(maxsplit=3) for line in self.git("ls-files", "--stage").splitlines())
+    def load(self, tip: str | None) -> dict[str, str]:
+        """Put `tip` into the index, and return the blob of each result in it."""
+        self._repo.git("read-tree", tip or "--empty")
+        files = self._repo.listing(tip) if tip else {}
         return {
-            name: blob
-            for mode, blob, _, name in entries
-            if mode[:3] == "100" and _RESULT.fullmatch(name)
+            name: entry.split()[-1]
+            for name, entry in files.items()
+            if entry.startswith("100") and _RESULT.fullmatch(name)
         }
 
     def read(self, blobs: Mapping[str, str]) -> Iterator[tuple[str, bytes]]:
-        """Each name with the content of its blob."""
+        """Yield each name with the content of its blob."""
         names = list(blobs)
         for start in range(0, len(names), _BATCH):
             batch = names[start : start + _BATCH]
-            ids = "".join(f"{blobs[name]}\n" for name in batch)
-            stream = io.BytesIO(self._output("cat-file", "--batch=%(objectsize)", data=ids))
-            for name in batch:
-                yield name, stream.read(int(stream.readline()))
-                stream.readline()
+            contents = self._repo.read_blobs([blobs[name] for name in batch])
+            yield from ((name, data or b"") for name, data in zip(batch, contents, strict=True))
 
     def hash(self, paths: Iterable[Path], *options: str) -> list[str]:
-        data = "\n".join(str(path.absolute()) for path in paths)
-        return self.git("hash-object", *options, "--no-filters", "--stdin-paths", data=data).split()
+        data = b"\n".join(os.fsencode(path.absolute()) for path in paths)
+        command = "hash-object", *options, "--no-filters", "--stdin-paths"
+        return self._repo.git(*command, data=data).split()
 
     def push(self, files: Mapping[str, Path], tip: str | None) -> None:
         try:
@@ -249,15 +244,16 @@ class _Branch:
     def _commit_and_push(self, files: Mapping[str, Path], tip: str | None) -> None:
         blobs = self.hash(files.values(), "-w")
         entries = (f"100644 {blob}\t{name}\n" for blob, name in zip(blobs, files, strict=True))
-        self.git("update-index", "--index-info", data="".join(entries))
+        self._repo.git("update-index", "--index-info", data="".join(entries).encode())
         message = f"Add {words.count(len(files), 'result')}"
         parent = ["-p", tip] if tip else []
-        commit = self.git("commit-tree", *parent, "-m", message, self.git("write-tree"))
-        self.git("push", "--quiet", "--", self._remote, f"{commit}:{self._ref}")
+        tree = self._repo.git("write-tree")
+        commit = self._repo.git(*_IDENTITY, "commit-tree", *parent, "-m", message, tree)
+        self._ask_remote("push", "--quiet", "--", self._remote, f"{commit}:{self._ref}")
 
 
 def _credentials() -> dict[str, str]:
-    """GITHUB_TOKEN as a git setting: on no command line, and for GitHub's address alone."""
+    """Give git GITHUB_TOKEN for GitHub's address alone, and keep it off the command line."""
     token = os.environ.get("GITHUB_TOKEN", "").strip()
     if not token:
         return {}

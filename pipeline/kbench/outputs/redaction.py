@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kbench.core.runs import Run
 from kbench.source.public_options import public_value
-from kbench.source.repository import without_credentials
+from kbench.source.urls import without_credentials
 from kbench.store.local_paths import edit_messages, without_folders
 
 

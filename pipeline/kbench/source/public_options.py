@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from kbench.source.repository import is_url, without_credentials
+from kbench.source.urls import is_url, without_credentials
 from kbench.system.public import nearby
 
 
