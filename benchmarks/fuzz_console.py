@@ -16,21 +16,22 @@ from zlib import crc32
 import atheris
 import msgspec
 
-with atheris.instrument_imports(include=["kbench.guest"]):
+with atheris.instrument_imports(include=["kbench.guest", "kbench.workloads"]):
     from kbench import catalog
     from kbench.core.errors import BootError
-    from kbench.core.plan import Load, Lookups
     from kbench.core.records import Reading, Workload
     from kbench.core.scenarios import ROUNDS
-    from kbench.guest.plan import load_id
-    from kbench.guest.record import parse_console
+    from kbench.workloads.probes.load import ProbeLoad
+    from kbench.workloads.probes.lookups import Lookups
 
 ADDRESS = bytes([192, 0, 2, 0])
 WORKLOAD = Workload(
     scenario=catalog.scenarios()["ipv4-bgp"], source="synthetic", routes=1, digest=""
 )
-LOAD = Load(4, ADDRESS + bytes([24, 0]), (Lookups(WORKLOAD, b"", ADDRESS * 5, ADDRESS, b"\0"),))
-LAST_LINE = f"load {load_id(LOAD)}|".encode()
+LOAD = ProbeLoad(
+    4, ADDRESS + bytes([24, 0]), (Lookups(WORKLOAD, b"", ADDRESS * 5, ADDRESS, b"\0"),)
+)
+LAST_LINE = f"load {LOAD.id}|".encode()
 SEEDS = (
     b"memory 1 2|slab ip_fib_trie 85 85 48|trie Main:|trie Aver depth: 2.18|rt6 0a 0b 0 0c|"
     b"depth6 2 9 5|table 1 9 0 0 0|text 4096|check 0 0 0 0 0|round 0 20 4|centre 0 20 4|"
@@ -51,7 +52,7 @@ def frame(text: bytes) -> bytes:
 def check(data: bytes) -> None:
     for console in data, frame(data):
         with suppress(BootError):
-            record = parse_console(console, LOAD)
+            record = LOAD.read(console)
             for rounds in 1, ROUNDS:
                 for reading in record.readings(1e6 / record.tsc_khz, rounds).values():
                     assert bool(reading.rounds) == (reading.status != "unavailable")

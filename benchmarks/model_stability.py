@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from planted import TRIE, cache_misses, padding, parser, workshop
 
-from kbench import catalog
+from kbench import catalog, workloads
 from kbench.jobs.demo.commit_writer import CommitWriter, Edit
 from kbench.jobs.demo.history import add_helper
 from kbench.measure.bench import Bench
@@ -63,11 +63,7 @@ def repeats(writer: CommitWriter, bench: Bench) -> Iterator[tuple[bool, str]]:
 
 def alone(writer: CommitWriter, bench: Bench) -> Iterator[tuple[bool, str]]:
     base = bench.resolver.target("base")
-    sharing = [
-        each
-        for each in catalog.listing().choose()
-        if catalog.probe(each).family == 4 and each.table == "internet"
-    ]
+    sharing = [each for each in catalog.listing().choose() if workloads.file_family(each) == 4]
     (together,) = bench.sampler.boot([base], sharing)
     for scenario in sharing:
         (single,) = bench.sampler.boot([base], [scenario])

@@ -14,13 +14,14 @@ from pathlib import Path
 import platformdirs
 
 from kbench import catalog
+from kbench.core.scenarios import TableSettings
 from kbench.measure.bench import Bench
 from kbench.measure.meter import Meter, Trial
 from kbench.measure.modelled import CountingMeter
 from kbench.measure.trials import Booter
-from kbench.routes.loads import prepare
 from kbench.runners.qemu import QemuRunner
 from kbench.system.settings import Settings
+from kbench.workloads import prepare
 
 TARGET = 1.3
 
@@ -56,10 +57,12 @@ def main() -> None:
 
     print(f"{'boot':46}{'without':>10}{'with':>10}{'ratio':>8}")
     times = []
-    for load in prepare([catalog.scenarios()[name] for name in arguments.scenarios], None, None):
+    for load in prepare(
+        [catalog.scenarios()[name] for name in arguments.scenarios], TableSettings()
+    ):
         trial = Trial(kernel, load)
         times.append((cpu_seconds(plain, trial), cpu_seconds(bench.sampler.meter, trial)))
-        show(" ".join(each.workload.scenario.name for each in load.lookups), *times[-1])
+        show(" ".join(each.name for each in load.scenarios), *times[-1])
     show(f"all (target: a ratio of {TARGET} at most)", *map(sum, zip(*times, strict=True)))
 
 

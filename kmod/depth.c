@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The depth of the IPv6 table, of which /proc says nothing. */
+/* Measures the depth of the IPv6 table, which /proc does not report. */
 #include "compat.h"
 
 /* Walks the tree by its parent pointers, since it can be 128 levels deep. */

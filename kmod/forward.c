@@ -19,7 +19,7 @@ struct frame {
 	};
 } __packed;
 
-/* What became of one slot's packet. */
+/* One slot's packet, as it was received and as it was transmitted. */
 struct trip {
 	struct frame sent, left;
 	unsigned int sent_size, left_size;
@@ -36,7 +36,7 @@ static struct sk_buff_head ballast;
 static const struct net_device_ops *dummy_operations;
 static struct net_device_ops own_operations;
 
-/* It is timed, so all that can wait is left to the check. */
+/* This runs inside the timed window, so it leaves all that it can to the check. */
 static netdev_tx_t time_departure(struct sk_buff *packet, struct net_device *device)
 {
 	struct trip *trip = under_way;
@@ -82,7 +82,7 @@ static void free_trips(void)
 
 /*
  * Takes the free objects of slabs that are nearly full. A batch that lies in several of those is
- * freed by the allocator's slow path, and whether it does is the luck of the heap.
+ * freed by the allocator's slow path, and chance would decide whether that happens.
  */
 static void take_ballast(void)
 {
@@ -163,14 +163,14 @@ u64 time_forwarding(unsigned int count)
 	u64 cycles;
 
 	timing_cpu = smp_processor_id();
-	/* The path is so long that which of its code collides in a cache is the linker's luck. */
+	/* The path is so long that its conflicts in the instruction cache depend on the layout. */
 	kbench_mark(MARK_LONG);
 	cycles = kbench_time_slots(count, receive);
 	under_way = NULL;
 	return cycles;
 }
 
-/* Whether the headers differ in no more than a router may change. The host judges the TTL. */
+/* Whether the headers differ only where a router may change them. The host checks the TTL. */
 static bool is_intact(const struct trip *trip)
 {
 	struct frame wanted = trip->sent;

@@ -15,7 +15,7 @@ union kbench_address {
 	struct in6_addr v6;
 };
 
-/* All of a lookup's key but its destination. */
+/* A lookup's key, without its destination. */
 struct kbench_key {
 	u32 oif, iif, mark, tos, label;
 	union kbench_address source;
@@ -58,11 +58,11 @@ void kbench_end(const struct kbench_probe *probe);
 void kbench_stop(void);
 void kbench_signal(int mark); /* MARK_PREPARE, MARK_TIMED, MARK_LEAD or MARK_DONE */
 
-/* rivals.c. They go through the first `count` of the batch's destinations again and again. */
+/* rivals.c. The contending threads look up the batch's first `count` destinations in a loop. */
 int kbench_start_rivals(unsigned int cpus, const struct kbench_batch *batch, unsigned int count);
-/* Returns once each has gone through all of them since the call. */
+/* Returns once each thread has made a whole pass since the call. */
 void kbench_await_rivals(void);
-/* Also after a start that failed. Returns how many of their operations failed. */
+/* Call this after a failed start too. Returns how many of the threads' operations failed. */
 unsigned int kbench_stop_rivals(void);
 const struct kbench_object *kbench_objects(void);
 

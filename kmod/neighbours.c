@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * The neighbour tables hash a random key and a device's address in memory, so which
- * gateways share a bucket is the luck of a build. This draws again until none does.
+ * gateways share a bucket differs between builds. This tries keys until none do.
  * A poor hash function still shows, since no key helps it.
  */
 #include <linux/inetdevice.h>

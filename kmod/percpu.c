@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The room in the per-CPU allocator's pages, of which /proc says nothing. */
+/* Measures the free room in the per-CPU allocator's pages, which /proc does not report. */
 #include <linux/gfp.h>
 #include <linux/percpu.h>
 

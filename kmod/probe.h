@@ -37,13 +37,13 @@ struct kbench_operations {
 	void (*fill)(struct kbench_slot *slot, const struct kbench_key *key, const void *to);
 	/* Returns kbench_time_slots() of the operation. */
 	u64 (*time)(unsigned int count);
-	/* In its place, if several CPUs may run the probe at once: returns kbench_time_shared(). */
+	/* Replaces `time` if several CPUs may run it at once. Returns kbench_time_shared(). */
 	u64 (*time_in)(struct kbench_slot *slots, unsigned int count);
 	/* Returns 0 or an error, and gives the gateway unless that pointer is NULL. */
 	int (*check)(struct kbench_slot *slot, void *gateway);
 	/* Only if it forwards packets: what the checks of the last batch found. */
 	const struct kbench_departure *(*departures)(void);
-	/* After every check, whatever it found. */
+	/* Called after every check, whatever that found. */
 	void (*release)(struct kbench_slot *slot);
 	void (*end)(void);
 };
@@ -54,9 +54,9 @@ struct kbench_operations {
 
 extern struct kbench_slot kbench_slots[KBENCH_MAX_BATCH];
 
-/* kbench_time() in other slots than those. */
+/* Like kbench_time(), but in the caller's slots. */
 int kbench_time_in(struct kbench_slot *slots, struct kbench_batch *batch);
-/* From a check that gives a gateway. If several CPUs write there, the report has this name. */
+/* A check that gives a gateway may name an object, for the report of shared writes. */
 void kbench_name_object(const void *address, unsigned int size, const char *name);
 
 static __always_inline u64 kbench_read_tsc(void)
@@ -81,7 +81,7 @@ static __always_inline u64 kbench_time_slots(unsigned int count,
 	return kbench_read_tsc() - start;
 }
 
-/* The same in one CPU's own slots. The model counts shared writes for each operation. */
+/* Does the same in one CPU's own slots. The model counts shared writes for each operation. */
 static __always_inline u64 kbench_time_shared(struct kbench_slot *slots, unsigned int count,
 					      void (*operation)(struct kbench_slot *))
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* While the first CPU is timed, a thread on each other CPU runs the same probe without a pause. */
+/* The contending threads, or rivals: while the first CPU is timed, the others run its probe. */
 #include <linux/delay.h>
 #include <linux/kthread.h>
 #include <linux/sched.h>
@@ -7,7 +7,7 @@
 
 #include "probe.h"
 
-/* Each has pages of its own, so that kbench adds no sharing to the kernel's. */
+/* Each thread has pages of its own, so that kbench adds no sharing to the kernel's. */
 struct rival {
 	struct kbench_slot slots[KBENCH_MAX_BATCH];
 	union kbench_address destinations[KBENCH_MAX_BATCH];

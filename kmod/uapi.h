@@ -10,12 +10,12 @@
 #define KBENCH_MAX_OBJECTS 32
 #define KBENCH_TTL 64		/* of a packet that arrives */
 
-/* How a forwarded packet left. All is zero if it did not. */
+/* How a forwarded packet was transmitted. All fields are zero if it was not. */
 struct kbench_departure {
 	char device[16];
 	__u8 mac[6];		/* to which it went */
 	__u8 ttl;
-	__u8 intact;		/* it left once, and nothing else of its headers is amiss */
+	__u8 intact;		/* it was sent once, and its headers are otherwise right */
 };
 
 /* Something in the kernel's heap that a probe met. */
@@ -35,7 +35,7 @@ enum {
 
 /*
  * Addresses are packed, 4 or 16 bytes each. Warm-up and timing drop a last, partial batch.
- * A job with nothing to time is no scenario to the model, and checks in whole batches too.
+ * A job with nothing to time sets no marks for the model, and checks in whole batches too.
  */
 struct kbench_job {
 	char probe[KBENCH_NAME_SIZE];

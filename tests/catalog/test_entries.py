@@ -9,8 +9,10 @@ from kbench import catalog
 from kbench.cli.merging import merge
 from kbench.core.errors import UsageError
 from kbench.core.scenarios import Probe, Scenario
-from kbench.routes.loads import prepare
 from kbench.system.files import shipped
+from kbench.workloads.probes import scenario
+from kbench.workloads.probes.scenario import built_in_probes
+from tests.support.guest import prepare, read_scenarios
 
 MINE = '[[scenarios]]\nname = "mine"\nprobe = "fib_lookup"\n'
 TIME = '[[metrics]]\nname = "time"\n'
@@ -29,18 +31,19 @@ def test_a_users_scenario_keeps_a_name_that_has_become_built_in(tmp_path):
 
 
 def test_every_probe_has_a_line_in_the_table_and_a_file():
-    assert set(catalog.probes()) == {path.stem for path in shipped("kmod").glob("probes/*.c")}
-    assert catalog.probes()["ip6_route_output"].family == 6
-    assert catalog.probes()["fib_lookup"].family == 4
+    assert set(built_in_probes()) == {path.stem for path in shipped("kmod").glob("probes/*.c")}
+    assert built_in_probes()["ip6_route_output"].family == 6
+    assert built_in_probes()["fib_lookup"].family == 4
 
 
 def test_a_line_in_the_modules_table_is_all_that_python_needs(tmp_path, monkeypatch):
     (tmp_path / "probes").mkdir()
     (tmp_path / "probes/table.h").write_text("/*\n * PROBE(a, 4, 1, 0) */\nPROBE(new,  6, 3, 9)\n")
-    monkeypatch.setattr(catalog, "shipped", lambda name: tmp_path)
-    monkeypatch.setattr(catalog, "probes", catalog.probes.__wrapped__)
-    assert catalog.probes() == {"new": Probe("new", 6, 3)}
-    (load,) = prepare(catalog.read_scenarios([{"name": "a", "probe": "new"}]), None, 10)
+    monkeypatch.setattr(scenario, "shipped", lambda name: tmp_path)
+    table = scenario.built_in_probes.__wrapped__()
+    assert table == {"new": Probe("new", 6, 3)}
+    monkeypatch.setitem(built_in_probes(), "new", table["new"])
+    (load,) = prepare(read_scenarios([{"name": "a", "probe": "new"}]), None, 10)
     assert (load.family, load.lookups[0].workload.probe_version) == (6, 3)
 
 
@@ -55,7 +58,7 @@ def test_a_line_in_the_modules_table_is_all_that_python_needs(tmp_path, monkeypa
 )
 def test_what_a_probe_cannot_do_is_refused(keys, cause):
     with pytest.raises(ValueError, match=cause):
-        catalog.read_scenarios([{"name": "a", "probe": "fib_lookup"} | keys])
+        read_scenarios([{"name": "a", "probe": "fib_lookup"} | keys])
 
 
 def test_function_is_the_released_name_of_probe(tmp_path):
@@ -86,7 +89,7 @@ def test_a_users_metric_keeps_the_keys_that_it_leaves_out(tmp_path):
         (MINE + 'function = "fib_lookup"', "give only probe"),
         (MINE + "tabel = 1", "unknown key 'tabel'; choose from 'probe', .*'table'"),
         (MINE + "table = 48", "unknown table 48; choose from .*'48'"),
-        (MINE + 'table = "48"', "table: .* needs the function ip6_route_output"),
+        (MINE + 'table = "48"', "table: .* needs an IPv6 probe"),
         (MINE + 'pattern = ["scan"]', "unknown pattern .*choose from .*'scan'"),
         (MINE + "rules = -1", "'mine': rules: Expected `int` >= 0"),
         (MINE + 'metrics = ["speed"]', "unknown metric 'speed'; choose from 'time'"),
@@ -112,8 +115,7 @@ def test_a_wrong_entry_is_refused(tmp_path, text, cause):
     [
         ("scenarios.toml", MINE.replace("fib_lookup", "fib"), "unknown probe 'fib'"),
         ("scenarios.toml", "[[scenario]]", "unknown key 'scenario'; choose from 'scenarios'"),
-        ("metrics.toml", '[[metrics]]\nname = "new"\nfloor = 1', "field `unit`"),
-        ("metrics.toml", "[[metrics", "end of document"),
+        ("quick.toml", "[[scenarios", "end of document"),
     ],
 )
 def test_a_wrong_built_in_entry_is_refused_before_a_build(
@@ -123,14 +125,20 @@ def test_a_wrong_built_in_entry_is_refused_before_a_build(
     with (folder / file).open("a") as data:
         data.write(text)
     monkeypatch.setattr(catalog, "_FOLDER", folder)
-    monkeypatch.setattr(catalog, "metrics", catalog.metrics.__wrapped__)
     done = cli("run", "v1.0")
     assert done.code == 2
     assert file in done.error and cause in done.error
     assert "building" not in done.err
 
 
-@pytest.mark.parametrize("keys", [{"function": "fib"}, {"function": "fib_lookup", "table": "48"}])
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"function": "fib"},
+        {"function": "fib_lookup", "table": "48"},
+        {"function": "inet_dump_fib", "rules": 3},
+    ],
+)
 def test_a_wrong_scenario_from_python_is_refused_too(keys):
-    with pytest.raises(UsageError, match="the scenario mine: "):
+    with pytest.raises(UsageError, match=r"the scenario mine[: ]"):
         prepare([Scenario(name="mine", **keys)], None, 10)

@@ -68,7 +68,7 @@ def test_paths_are_relative_to_the_file(tmp_path):
             'accept = [{commit="a", scenario="ipv4-bgp", metric="x", reason=""}]',
             "metric 'x'; choose",
         ),
-        (MINE + 'table = "48"', "needs the function"),
+        (MINE + 'table = "48"', "needs an IPv6 probe"),
         (MINE.replace("mine", "My own"), "the name 'My own' is not"),
         (MINE + MINE, "defined twice"),
         (b"\x1f\x8b\x08\x00", "not valid TOML"),

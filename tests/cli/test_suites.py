@@ -90,6 +90,7 @@ def test_every_file_of_the_catalog_is_read(tmp_path, monkeypatch):
     (folder / "more.toml").write_text(entry("a", ["edge"]))
     assert catalog.listing().suites()["edge"] == ["a"]
     (folder / "twice.toml").write_text(entry("ipv4-bgp"))
+    catalog._built_in.cache_clear()
     with pytest.raises(UsageError, match=r"twice\.toml: .*ipv4-bgp is defined twice"):
         catalog.listing()
 

@@ -11,7 +11,6 @@ from kbench.core.errors import UsageError
 from kbench.core.kernel import Kernel
 from kbench.core.records import KernelInfo
 from kbench.core.scenarios import Scenario
-from kbench.guest.plan import load_id
 from kbench.measure.meter import Trial
 from kbench.measure.meters import open_meter
 from kbench.measure.modelled import CountingMeter
@@ -33,7 +32,7 @@ NOT_FOUND = "Failed to set sysctl parameter 'net.ipv4.ip_erly_demux=0': paramete
 
 def console(load, said="", unclaimed=()):
     lines = [f"unclaimed {word} " for word in ("/init", "HOME=/", "TERM=linux", *unclaimed)]
-    return f"{said}\r\n".encode() + frame([*RECORD, *lines], load_id(load))
+    return f"{said}\r\n".encode() + frame([*RECORD, *lines], load.id)
 
 
 def bzimage(strings):

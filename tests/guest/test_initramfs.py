@@ -4,16 +4,17 @@ from dataclasses import replace
 
 import pytest
 
-from kbench import catalog
-from kbench.core.plan import Load, NextHop
-from kbench.guest import initramfs
+from kbench import catalog, workloads
+from kbench.core.plan import NextHop
 from kbench.system.files import module_sources, shipped
-from tests.support.guest import make_load
+from kbench.workloads.probes.load import ProbeLoad
+from kbench.workloads.probes.scenario import built_in_probes
+from tests.support.guest import make_load, write_initramfs
 
 SHARING = [
     each
     for each in catalog.scenarios().values()
-    if catalog.probe(each).family == 4 and each.table == "internet" and not each.size
+    if each.probe in built_in_probes() and workloads.file_family(each) == 4 and not each.size
 ]
 
 
@@ -23,7 +24,7 @@ def write(tmp_path_factory):
     (folder / "kbench.ko").write_bytes(b"module!")
 
     def call(load, **options):
-        initramfs.write_initramfs(folder / "out", folder / "kbench.ko", load, folder, **options)
+        write_initramfs(folder / "out", folder / "kbench.ko", load, folder, **options)
         return (folder / "out").read_bytes()
 
     return call
@@ -37,13 +38,13 @@ def test_the_same_load_gives_the_same_bytes(write):
 def test_sizes_do_not_depend_on_the_scenarios_that_share_a_table(write):
     alone, together = (make_load(each, timed=100_000) for each in (SHARING[:1], SHARING))
     assert len(write(alone)) == len(write(together))
-    assert initramfs.memory_mb(alone) == initramfs.memory_mb(together)
+    assert alone.memory_mb == together.memory_mb
 
 
 def test_each_path_of_an_ipv6_route_gets_memory():
-    load = Load(6, bytes(18 * 100_000), ())
+    load = ProbeLoad(6, bytes(18 * 100_000), ())
     wide = replace(load, next_hops=(NextHop(tuple(range(16)), (1,) * 16),))
-    assert initramfs.memory_mb(wide) > initramfs.memory_mb(load) + 2500
+    assert wide.memory_mb > load.memory_mb + 2500
 
 
 @pytest.mark.skipif(not shutil.which("cpio"), reason="cpio is not installed")

@@ -5,20 +5,18 @@ from pathlib import Path
 import pytest
 
 from kbench.core.scenarios import Scenario
-from kbench.guest.initramfs import BENCHMARK, write_initramfs
-from kbench.guest.record import parse_console
-from tests.support.guest import boot, make_load
+from tests.support.guest import boot, make_load, write_initramfs
 
 pytestmark = pytest.mark.kernel
 
 
 @pytest.fixture
 def reading(kernel, cache, tmp_path):
-    def call(function="fib_lookup", routes=2000, append="", program=BENCHMARK):
+    def call(function="fib_lookup", routes=2000, append="", program=()):
         load = make_load([Scenario(name="a", function=function)], routes=routes)
         write_initramfs(tmp_path / "initramfs", kernel.module, load, cache, program=program)
         console = boot(kernel.image, tmp_path / "initramfs", append)
-        return parse_console(console, load).readings(1.0, 1)["a"]
+        return load.read(console).readings(1.0, 1)["a"]
 
     return call
 

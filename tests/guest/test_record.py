@@ -8,8 +8,6 @@ from hypothesis import strategies as st
 from kbench.core.errors import BootError
 from kbench.core.records import Round
 from kbench.core.scenarios import Scenario
-from kbench.guest.plan import load_id
-from kbench.guest.record import parse_console
 from tests.support.guest import frame, make_load
 
 LOAD = make_load([Scenario(name="a", function="fib_lookup")], routes=20, extra=["0.0.0.0/0"])
@@ -38,18 +36,18 @@ LINES = [
     "buckets 0 896 99 4864 1",
     "clock 250000000 100000000",
 ]
-CONSOLE = frame(LINES, load_id(LOAD))
+CONSOLE = frame(LINES, LOAD.id)
 MESSAGE = b"[    1.234567] clocksource: Switched to clocksource tsc\r\n"
 
 
 def read(old="", new=""):
     assert not old or old in LINES
     lines = [new if line == old else line for line in LINES]
-    return parse_console(frame(lines, load_id(LOAD)), LOAD).readings(0.5, 1)["a"]
+    return LOAD.read(frame(lines, LOAD.id)).readings(0.5, 1)["a"]
 
 
 def test_cycles_for_a_batch_become_nanoseconds_for_a_lookup():
-    record = parse_console(CONSOLE, LOAD)
+    record = LOAD.read(CONSOLE)
     assert (record.tsc_khz, record.module_text) == (2_500_000, 0xFFFFFFFFA0000000)
     reading = record.readings(0.5, 1)["a"]
     assert (reading.status, reading.detail, reading.sample_mad_ns) == ("ok", "", 5)
@@ -121,7 +119,7 @@ def test_a_record_answers_only_its_own_load():
     (lookups,) = LOAD.lookups
     other = replace(LOAD, lookups=(replace(lookups, timed=lookups.timed[::-1]),))
     with pytest.raises(BootError, match="another load"):
-        parse_console(CONSOLE, other)
+        other.read(CONSOLE)
 
 
 @pytest.mark.parametrize(
@@ -137,27 +135,27 @@ def test_a_record_answers_only_its_own_load():
 )
 def test_a_failure_names_its_cause_first(console, first_line):
     with pytest.raises(BootError) as caught:
-        parse_console(console, LOAD)
+        LOAD.read(console)
     assert str(caught.value).splitlines()[0] == first_line
 
 
 def test_a_failure_shows_the_end_of_the_console_without_control_characters():
     with pytest.raises(BootError) as caught:
-        parse_console(b"first\n" + b"more\n" * 1000 + b"\x1b[2Jlast\xff\r\n", LOAD)
+        LOAD.read(b"first\n" + b"more\n" * 1000 + b"\x1b[2Jlast\xff\r\n")
     assert str(caught.value).endswith("more\n[2Jlast\ufffd")
     assert "first" not in str(caught.value)
 
 
 def test_pieces_of_two_boots_do_not_make_a_record():
-    other = frame(["memory 1000 1449", *LINES[1:]], load_id(LOAD))
+    other = frame(["memory 1000 1449", *LINES[1:]], LOAD.id)
     with pytest.raises(BootError, match="damaged"):
-        parse_console(CONSOLE + other[:250], LOAD)
+        LOAD.read(CONSOLE + other[:250])
 
 
 @given(st.integers(0, len(CONSOLE)), st.sampled_from([b"\n", b"\r\n", b"\r\r\n"]), st.binary())
 def test_the_record_survives_a_kernel_message_anywhere(place, newline, noise):
     console = noise + CONSOLE[:place] + MESSAGE + CONSOLE[place:] + noise
-    assert parse_console(console.replace(b"\n", newline), LOAD) == parse_console(CONSOLE, LOAD)
+    assert LOAD.read(console.replace(b"\n", newline)) == LOAD.read(CONSOLE)
 
 
 @given(st.lists(st.tuples(st.integers(0, len(CONSOLE) - 1), st.binary(max_size=3)), max_size=12))
@@ -166,7 +164,7 @@ def test_damage_never_changes_a_figure(edits):
     for place, replacement in edits:
         console[place : place + 1] = replacement
     with suppress(BootError):
-        assert parse_console(bytes(console), LOAD) == parse_console(CONSOLE, LOAD)
+        assert LOAD.read(bytes(console)) == LOAD.read(CONSOLE)
 
 
 @given(st.sampled_from(LINES), st.lists(st.integers(-1, 1 << 70) | st.integers(0, 2), max_size=9))

@@ -12,8 +12,6 @@ from hypothesis import strategies as st
 from kbench.core.rule import mad
 from kbench.core.scenarios import BATCH, ROUNDS, Scenario
 from kbench.guest.initramfs import compile_init
-from kbench.guest.plan import load_id
-from kbench.guest.record import parse_console
 from kbench.system import process
 from tests.support.guest import make_load
 
@@ -25,8 +23,8 @@ def summarise(tmp_path_factory):
     program = compile_init([Path(__file__).with_name("summarise.c")], tmp_path_factory.mktemp("c"))
 
     def call(samples):
-        data = struct.pack(f"<I{len(samples)}I32s", len(samples), *samples, load_id(LOAD).encode())
-        return parse_console(process.run([program], data=data).stdout, LOAD)
+        data = struct.pack(f"<I{len(samples)}I32s", len(samples), *samples, LOAD.id.encode())
+        return LOAD.read(process.run([program], data=data).stdout)
 
     return call
 

@@ -6,15 +6,15 @@ import pytest
 from kbench.core.errors import BootError, UsageError
 from kbench.core.records import Commit, KernelInfo
 from kbench.core.scenarios import LOOKUPS
-from kbench.guest.record import GuestRecord
-from kbench.guest.tracers import Bucket, latencies
+from kbench.guest.record import RecordLines
 from kbench.jobs.trace import Trace, render, trace
 from kbench.measure.bench import Bench
 from kbench.system.settings import Settings
+from kbench.workloads.tracing import Bucket, latencies
 
 
 def traced(packets, *rows):
-    return latencies(GuestRecord(1, 0, {}, {}, {"packets": [packets], "latency": rows}))
+    return latencies(RecordLines(packets=[packets], latency=rows))
 
 
 def test_the_histogram_has_no_gaps():
@@ -66,7 +66,9 @@ def test_what_cannot_be_traced_is_refused_before_a_build(toy, tmp_path, method, 
 
 
 @pytest.mark.kernel
-@pytest.mark.skipif("TEST_TRACE" not in os.environ, reason="a second kernel: set TEST_TRACE=1")
+@pytest.mark.skipif(
+    "TEST_TRACE" not in os.environ, reason="a second kernel: make test-extra runs it"
+)
 @pytest.mark.parametrize("method", ["ftrace", "bpf"])
 def test_a_tracer_sees_every_packet_and_part_of_its_own_cost(kernel_repo, cache, tmp_path, method):
     settings = Settings(

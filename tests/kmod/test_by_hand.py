@@ -9,8 +9,7 @@ import pytest
 
 from kbench.core.scenarios import Scenario
 from kbench.guest import cpio
-from kbench.guest.initramfs import write_initramfs
-from tests.support.guest import boot, make_load
+from tests.support.guest import boot, make_load, write_initramfs
 
 pytestmark = pytest.mark.kernel
 

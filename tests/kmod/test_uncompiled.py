@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from kbench.build.module import uncompiled
 from kbench.system import process
 from kbench.system.files import shipped
+from kbench.workloads.probes.load import uncompiled
 from tests.catalog.test_folders import OWN
 from tests.support.command import run_kbench
 from tests.support.toy import MAKEFILE

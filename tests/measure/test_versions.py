@@ -16,7 +16,6 @@ from kbench.core.kernel import Kernel
 from kbench.core.scenarios import Scenario
 from kbench.core.topology import router
 from kbench.guest import steps
-from kbench.guest.plan import load_id, topology_of
 from kbench.measure import versions
 from kbench.measure.meter import Trial
 from kbench.measure.meters import open_meter
@@ -26,14 +25,14 @@ from kbench.measure.trials import Booter
 from kbench.model.profile import load_profile
 from kbench.model.report import parse_report, split_report
 from kbench.outputs.points import Point
-from kbench.routes import identity
-from kbench.routes.loads import prepare
 from kbench.runners.qemu import QemuRunner
 from kbench.runners.runner import Batch
 from kbench.store.results import Store
 from kbench.system.files import digest, shipped
 from kbench.system.settings import Settings
-from tests.support.guest import frame, make_load
+from kbench.workloads import routing
+from kbench.workloads.probes.scenario import ProbeScenario, built_in_probes
+from tests.support.guest import frame, make_load, prepare
 from tests.support.tiny_guests import scenario, session_guests
 
 WORKLOAD = {1: {"tables": "a3aac789b79d2b21d32d8e87", "router": "8053b6d7504717299850e363"}}
@@ -69,7 +68,7 @@ def test_the_workloads():
             *steps.prepare(router(family, 2), router(family)),
         )
     ]
-    assert WORKLOAD[identity.VERSION] == {
+    assert WORKLOAD[routing.VERSION] == {
         "tables": digest(*(load.routes for load in loads), *map(b"".join, lists)),
         "router": digest(*messages),
     }
@@ -84,9 +83,9 @@ def test_the_workloads_of_other_routers():
     found = []
     for load in prepare(chosen, None, 100):
         for each in load.lookups:
-            topology = topology_of(load, each)
+            topology = load.router_for(each.scenario)
             found += [each.workload.digest, *steps.build(topology), *steps.prepare(topology, None)]
-    assert PACKET_WORKLOAD[identity.VERSION] == digest(*found)
+    assert PACKET_WORKLOAD[routing.VERSION] == digest(*found)
 
 
 def test_the_model(tmp_path_factory):
@@ -126,7 +125,7 @@ class Replay:
         ]
 
     def boot(self, trials, timed):
-        return Batch(None, [frame(self._lines, load_id(trial.load)) for trial in trials])
+        return Batch(None, [frame(self._lines, trial.load.id) for trial in trials])
 
 
 def test_the_meters_that_read_the_guests_clock():
@@ -144,10 +143,13 @@ def test_the_meters_that_read_the_guests_clock():
 def probed(kernel, cache):
     """Each probe's reading under the model, and its instructions by the guest's clock."""
     settings = Settings(cache=cache, meter="model", jobs=2)
-    scenarios = [Scenario(name=name, function=name) for name in catalog.probes()]
+    scenarios = [Scenario(name=name, function=name) for name in built_in_probes()]
     trials = [
         Trial(
-            kernel, make_load([each for each in scenarios if catalog.probe(each).family == family])
+            kernel,
+            make_load(
+                [each for each in scenarios if ProbeScenario.of(each).probe.family == family]
+            ),
         )
         for family in (4, 6)
     ]
@@ -157,7 +159,7 @@ def probed(kernel, cache):
 
 
 @pytest.mark.kernel
-@pytest.mark.parametrize("probe", catalog.probes())
+@pytest.mark.parametrize("probe", built_in_probes())
 def test_the_probes(probed, probe):
     """The known figure is the last column of the module's table. Compilers differ a little."""
     table = (shipped("kmod") / "probes/table.h").read_text()

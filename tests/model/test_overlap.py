@@ -7,7 +7,7 @@ import pytest
 
 from kbench.core.rule import mad
 from kbench.core.scenarios import BATCH
-from kbench.model.attribution import events_per_lookup
+from kbench.model.attribution import events_per_operation
 from kbench.model.profile import load_profile
 from kbench.model.report import parse_report, split_report
 from kbench.runners.qemu import QemuRunner
@@ -118,7 +118,7 @@ def simulations(tmp_path_factory):
 def misses(simulations):
     """How many misses in a row a batch waits for, after the walk to its page."""
     return {
-        case: (events_per_lookup(simulation)["stall_ns"] * BATCH - WALK) / MISS
+        case: (events_per_operation(simulation)["stall_ns"] * BATCH - WALK) / MISS
         for case, simulation in simulations.items()
     }
 
@@ -151,7 +151,7 @@ def test_misses_that_are_waited_for(misses, case, expected):
 
 @pytest.mark.parametrize("case", BY_DIVISION)
 def test_other_work_hides_divisions(simulations, case):
-    stall = events_per_lookup(simulations[case])["stall_ns"] * BATCH
+    stall = events_per_operation(simulations[case])["stall_ns"] * BATCH
     assert stall / COSTS["divisions"] == pytest.approx(BY_DIVISION[case][1], abs=0.5)
 
 
@@ -165,7 +165,7 @@ def test_divisions_add_to_a_miss_only_if_one_needs_the_other(misses, case, expec
 
 @pytest.mark.parametrize("case", ["store", "store, read back"])
 def test_nothing_waits_for_a_store(simulations, case):
-    events = events_per_lookup(simulations[case])
+    events = events_per_operation(simulations[case])
     assert (events["l3_misses"] * BATCH, events["stall_ns"]) == (1, 0)
 
 

@@ -5,7 +5,7 @@ import pytest
 from kbench.core.errors import HostError
 from kbench.core.rule import mad
 from kbench.core.scenarios import BATCH
-from kbench.model.attribution import events_per_lookup
+from kbench.model.attribution import events_per_operation
 from kbench.model.profile import load_profile
 from kbench.model.report import parse_report, split_report
 from kbench.runners.qemu import QemuRunner
@@ -121,27 +121,31 @@ def simulations(guests):
     ],
 )
 def test_counts_in_a_batch(simulations, case, expected):
-    events = events_per_lookup(simulations[case])
+    events = events_per_operation(simulations[case])
     assert {name: events[name] * BATCH for name in expected} == pytest.approx(expected, abs=1e-3)
 
 
 def test_code_larger_than_the_instruction_cache_misses_on_every_line(simulations):
-    assert events_per_lookup(simulations["long code"])["l1i_misses"] * BATCH in (1024, 1025, 1026)
+    assert events_per_operation(simulations["long code"])["l1i_misses"] * BATCH in (
+        1024,
+        1025,
+        1026,
+    )
 
 
 def test_a_random_branch_is_guessed_half_of_the_time(simulations):
-    assert 0.45 < events_per_lookup(simulations["chase"])["mispredicts"] * BATCH < 0.55
+    assert 0.45 < events_per_operation(simulations["chase"])["mispredicts"] * BATCH < 0.55
 
 
 def test_the_warm_up_is_not_counted(simulations):
-    assert simulations["plain"].lookups == 100 * BATCH
+    assert simulations["plain"].operations == 100 * BATCH
     assert len(simulations["plain"].times_ns) == 100
 
 
 def test_batch_times_are_the_events_at_the_profiles_costs(simulations):
     chased = simulations["chase"]
     mean = sum(chased.times_ns) / len(chased.times_ns)
-    assert mean == pytest.approx(load_profile().nanoseconds(events_per_lookup(chased)), abs=0.06)
+    assert mean == pytest.approx(load_profile().nanoseconds(events_per_operation(chased)), abs=0.06)
 
 
 def test_drift_from_warming_caches_is_no_noise(simulations):
@@ -155,7 +159,7 @@ def test_moving_code_and_whole_pages_changes_nothing(simulations):
 
 
 def test_moving_data_within_its_pages_changes_little(simulations):
-    one, other = (events_per_lookup(simulations[case]) for case in ("chase", "chase, odd"))
+    one, other = (events_per_operation(simulations[case]) for case in ("chase", "chase, odd"))
     assert one == pytest.approx(other, abs=0.01, rel=0.01)
 
 

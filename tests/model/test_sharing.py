@@ -1,7 +1,6 @@
 """From the plugin's shared writes to the lines of a report."""
 
 import pytest
-from msgspec.structs import replace
 
 from kbench import catalog
 from kbench.compare.scenario import judge_scenario
@@ -14,6 +13,7 @@ from kbench.model.sharing import with_sharing
 from kbench.model.symbols import Symbols
 from kbench.outputs import terminal
 from kbench.system import process
+from tests.support.records import replace
 from tests.support.reports import measurement, regression
 
 TEXT, DATA, HEAP = 0xFFFFFFFF81000000, 0xFFFFFFFF82000000, 0xFFFF888000000000
@@ -33,8 +33,8 @@ def read(tmp_path):
     kernel.symbols.write_text(SYSTEM_MAP)
     assert process.run(["as", "-o", kernel.module], data=b"nop\n").returncode == 0
 
-    def call(*shared, rivals=1):
-        simulation = Simulation(100, rival_operations=rivals, shared=list(shared))
+    def call(*shared, contenders=1):
+        simulation = Simulation(100, contending_operations=contenders, shared=list(shared))
         return with_sharing(
             Reading(), simulation, Symbols(kernel, 0), [(HEAP, 128, "struct rtable")]
         )
@@ -54,7 +54,7 @@ def test_each_object_gets_its_name(read):
 
 def test_a_cpu_that_ran_alone_proves_nothing(read):
     with pytest.raises(BootError, match="other CPUs ran nothing"):
-        read(rivals=0)
+        read(contenders=0)
 
 
 def test_a_new_counter_is_a_regression_and_a_moved_field_is_not_named(read, capsys):

@@ -8,12 +8,17 @@ import pytest
 from msgspec.structs import replace
 
 import kbench
-from kbench import catalog
+from kbench import catalog, workloads
 from kbench.core.errors import UsageError
-from kbench.routes.identity import families, recipe
-from kbench.routes.loads import prepare
+from kbench.core.scenarios import TableSettings
+from kbench.routes.identity import families
+from tests.support.guest import prepare
 
 BGP, HOST = catalog.listing().choose()[:2]
+
+
+def recipe(scenario, routes, route_count):
+    return workloads.recipe(scenario, TableSettings(routes=routes, route_count=route_count))
 
 
 @pytest.fixture
@@ -40,8 +45,11 @@ def test_the_recipe_follows_the_workload(file):
 
 def test_the_recipe_ignores_what_changes_nothing(file):
     assert recipe(HOST, file, None) == recipe(HOST, None, None)
-    assert recipe(replace(BGP, size=10), None, None) == recipe(BGP, None, 10)
-    assert recipe(BGP, file, None) == recipe(BGP, file.rename(file.with_name("other")), None)
+    assert recipe(BGP, None, 500_000) == recipe(BGP, None, None)
+    (file.parent / "other").mkdir()
+    assert recipe(BGP, file, None) == recipe(
+        BGP, file.rename(file.parent / "other" / file.name), None
+    )
 
 
 def test_known_answers_need_no_numpy(file, tmp_path):
@@ -49,10 +57,13 @@ def test_known_answers_need_no_numpy(file, tmp_path):
     script = """if True:
         import pathlib, sys
         from kbench import catalog
-        from kbench.routes.identity import families, recipe
+        from kbench.core.scenarios import TableSettings
+        from kbench.routes.identity import families
+        from kbench.workloads import prepare, recipe
         file = pathlib.Path(sys.argv[1])
         first = catalog.listing().choose()[0]
-        print(families(file, file.parent), recipe(first, file, None), "numpy" in sys.modules)
+        known = recipe(first, TableSettings(routes=file))
+        print(families(file, file.parent), known, "numpy" in sys.modules)
     """
     printed = subprocess.check_output([sys.executable, "-c", script, file], text=True)
     assert printed == f"{{4}} {recipe(BGP, file, None)} False\n"
@@ -74,12 +85,14 @@ def test_an_edit_to_a_reader_reuses_nothing_and_keeps_the_series_of_other_files(
     script = """if True:
         import pathlib, sys
         from kbench import catalog
-        from kbench.routes.identity import families, recipe
-        from kbench.routes.loads import prepare
+        from kbench.core.scenarios import TableSettings
+        from kbench.routes.identity import families
+        from kbench.workloads import prepare, recipe
         first = catalog.listing().choose()[0]
         for file in map(pathlib.Path, sys.argv[1:]):
-            series = prepare([first], file, None)[0].lookups[0].workload.digest
-            print(len(families(file, file.parent)), recipe(first, file, None), series)
+            settings = TableSettings(routes=file)
+            series = prepare([first], settings)[0].workloads[0].digest
+            print(len(families(file, file.parent)), recipe(first, settings), series)
     """
     environment = os.environ | {"PYTHONPATH": str(copy.parent)}
     command = [sys.executable, "-c", script, same, changed]

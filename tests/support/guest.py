@@ -4,23 +4,41 @@ import random
 from collections.abc import Sequence
 from ipaddress import ip_network
 from pathlib import Path
+from types import SimpleNamespace
 from zlib import crc32
 
-from kbench import catalog
-from kbench.core.plan import GATEWAYS, Load, Lookups
+from kbench import catalog, workloads
+from kbench.core.plan import GATEWAYS
 from kbench.core.records import Workload
-from kbench.core.scenarios import Scenario
+from kbench.core.scenarios import Scenario, TableSettings
+from kbench.guest import initramfs
+from kbench.guest.console import BEGIN_MARK, END_MARK
 from kbench.guest.initramfs import COMMAND_LINE
-from kbench.guest.record import BEGIN_MARK, END_MARK
 from kbench.runners.qemu import QemuRunner
 from kbench.runners.runner import Boot
+from kbench.workloads.probes.load import ProbeLoad
+from kbench.workloads.probes.lookups import Lookups
+from kbench.workloads.probes.scenario import ProbeScenario
+
+
+def read_scenarios(tables):
+    return [entry.scenario for entry in catalog.read_entries(tables)]
+
+
+def prepare(scenarios, routes, route_count):
+    return workloads.prepare(scenarios, TableSettings(routes=routes, route_count=route_count))
+
+
+def write_initramfs(path, module, load, cache, *, poweroff=False, program=()):
+    files = load.files(SimpleNamespace(module=module), poweroff=poweroff)
+    path.write_bytes(initramfs.archive(program or load.program, files, cache))
 
 
 def make_load(
     scenarios: Sequence[Scenario], routes: int = 200, timed: int = 500, extra: Sequence[str] = ()
-) -> Load:
+) -> ProbeLoad:
     """Disjoint /24 or /48 routes with destinations in them, after the shorter or unused `extra`."""
-    family = catalog.probe(scenarios[0]).family
+    family = ProbeScenario.of(scenarios[0]).probe.family
     width, length, first_byte = (4, 24, 11) if family == 4 else (16, 48, 0x24)
     rng = random.Random(1)
     kept = length // 8
@@ -44,12 +62,12 @@ def make_load(
             timed_addresses,
             check,
             expected,
-            followed if catalog.probe(scenario).kind == "forward" else b"",
+            followed if ProbeScenario.of(scenario).probe.kind == "forward" else b"",
         )
         for scenario in scenarios
     )
     packed = b"".join(address + bytes([bits, gateway]) for address, bits, gateway in table)
-    return Load(family, packed, lookups)
+    return ProbeLoad(family, packed, lookups)
 
 
 def boot(image: Path, initramfs: Path, append: str = "", memory_mb: int = 256) -> bytes:

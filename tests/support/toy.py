@@ -138,4 +138,4 @@ class ToyMeter:
                 metrics=metrics,
                 warnings=warnings_in(image),
             )
-        return {lookups.workload.scenario.name: reading for lookups in trial.load.lookups}
+        return {scenario.name: reading for scenario in trial.load.scenarios}

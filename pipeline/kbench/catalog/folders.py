@@ -9,9 +9,9 @@ from typing import Any
 
 import msgspec
 
-from kbench import catalog
-from kbench.catalog.entries import choose
+from kbench import catalog, workloads
 from kbench.core.errors import UsageError
+from kbench.core.keys import choose
 from kbench.core.scenarios import Probe
 from kbench.core.suites import Listing
 from kbench.system.files import module_sources
@@ -27,7 +27,7 @@ class OwnProbes:
 
 
 def read_folders(folders: Iterable[Path], listing: Listing) -> OwnProbes:
-    """Add the scenarios of each folder's TOML files to `listing`. Any may name any probe."""
+    """Adds the folders' scenarios to `listing`. A scenario may use a probe of another folder."""
     own = OwnProbes()
     contents: dict[Path, dict[str, Any]] = {}
     for folder in {folder.resolve(): folder for folder in folders}.values():
@@ -81,7 +81,7 @@ def _add_probe(table: dict[str, Any], folder: Path, own: OwnProbes) -> None:
         raise ValueError(f"probe {table.get('name', '')!r}: {error}") from error
     if not _NAME.fullmatch(probe.name):
         raise ValueError(f"the probe's name {probe.name!r} is not a C name of at most 40 letters")
-    if probe.name in own.probes or probe.name in catalog.all_probes():
+    if probe.name in own.probes or probe.name in workloads.probe_names():
         raise ValueError(f"the probe {probe.name} is defined twice; choose another name")
     source = folder / f"{probe.name}.c"
     try:

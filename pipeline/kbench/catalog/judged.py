@@ -1,11 +1,10 @@
-"""The metrics as a user's settings leave them."""
+"""The metrics with the floors that hold after the user's settings and for each workload."""
 
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from kbench import catalog
-from kbench.core import control
+from kbench import catalog, workloads
 from kbench.core.metrics import TIME, Metric
 from kbench.core.rule import Rule
 from kbench.core.scenarios import Scenario
@@ -23,13 +22,12 @@ def judged_metrics(settings: RuleSettings) -> tuple[Metric, ...]:
 
 
 def scenario_metrics(metrics: Sequence[Metric], scenario: Scenario) -> list[Metric]:
-    """Return those that the scenario asks for, with the floors that hold for it."""
+    """Returns the metrics that the scenario asks for, with the floors that hold for it."""
     named = (each for each in metrics if each.name in scenario.metrics or not scenario.metrics)
     return [as_judged(each, scenario.probe) for each in named]
 
 
 def as_judged(metric: Metric, probe: str) -> Metric:
-    """A change to the table takes microseconds, so the floor of its time is relative too."""
-    if metric.name != TIME or probe not in control.PROBES:
-        return metric
-    return replace(metric, relative_floor=max(metric.relative_floor, control.RELATIVE_FLOOR))
+    """Raises the relative floor of time to the one that the probe's workload needs."""
+    floor = workloads.kind_of(probe).relative_floor if metric.name == TIME else 0.0
+    return replace(metric, relative_floor=floor) if floor > metric.relative_floor else metric

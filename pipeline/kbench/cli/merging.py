@@ -1,4 +1,4 @@
-"""Flags and variables over kbench.toml over the defaults."""
+"""Merges the settings. Flags and variables override kbench.toml, which overrides the defaults."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from typing import Any
 import platformdirs
 from msgspec.structs import replace
 
-from kbench import catalog
+from kbench import catalog, workloads
 from kbench.cli.guard import DEFAULT_FILE, Guard, guarding
 from kbench.cli.options import CHOICE, OPTIONS
 from kbench.cli.settings_file import read_settings
@@ -17,6 +17,7 @@ from kbench.core.errors import UsageError
 from kbench.core.metrics import TIME
 from kbench.core.rule import Rule
 from kbench.core.scenarios import Scenario
+from kbench.routes.identity import families
 from kbench.source.checkout import is_top
 from kbench.source.repository import LANDMARK, is_url, without_credentials
 from kbench.store.places import shared_store, store_of_tree
@@ -46,7 +47,7 @@ def merge(given: Mapping[str, Any], path: Path | None, guard: Guard | None = Non
     flags = list(_flags(values))
     names, suites = values.pop("scenario"), values.pop("suite")
     values.pop("scenario_dir", None)
-    if file.scenarios or file.accept or file.variants or file.metrics:
+    if file.defines_scenarios or file.accept or file.variants or file.metrics:
         flags.append(("--settings", path))
 
     values.setdefault("repo", ".")
@@ -67,7 +68,7 @@ def merge(given: Mapping[str, Any], path: Path | None, guard: Guard | None = Non
     if "build_with" in values and values.get("headers") == "precompiled":
         raise UsageError("--build-with cannot send precompiled headers: use --headers plain")
     for metric in file.metrics:
-        if metric.name == TIME:  # --threshold-ns is that floor too, and goes first
+        if metric.name == TIME:  # --threshold-ns sets the same floor, and wins
             values.setdefault("threshold_ns", metric.floor)
     rule = Rule(
         **{o.name: values.pop(o.name) for o in OPTIONS if o.group == "rule" and o.name in values}
@@ -76,6 +77,7 @@ def merge(given: Mapping[str, Any], path: Path | None, guard: Guard | None = Non
     scenarios = _with_rules(file.listing.choose(names, suites), values.pop("rules", None))
     if "routes" in given and "routes" in values and (suites or not names):
         scenarios = _served_by(values, scenarios, names)
+    values["kconfig"] = (*workloads.kconfig(scenarios), *values.get("kconfig", ()))
     return Settings(
         **values,
         rule=rule,
@@ -103,7 +105,7 @@ def _vet_paths(guard: Guard, values: dict[str, Any]) -> None:
 
 
 def _default_results(guard: Guard, location: str) -> dict[str, Path]:
-    """results/, unless that would write into a kernel tree. Then the store is that of --repo."""
+    """The store is results/, or that of --repo if results/ would lie in a kernel tree."""
     here = Path.cwd()
     around = next((each for each in (here, *here.parents) if (each / LANDMARK).exists()), None)
     if not around and (folder := guard.output(Path("results"))):
@@ -126,7 +128,7 @@ def _flags(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def _public(flag: str, value: Any) -> tuple[str, ...]:
-    """An option as others may see it. Without --repo, they repeat the run in their own clone."""
+    """Spells an option for other readers. Without --repo, they repeat the run in their clone."""
     if flag == "--repo" and not (is_url(value) and not value.startswith("file:")):
         folder = None if is_url(value) else nearby(Path(value))
         return (flag, folder) if folder else ()
@@ -136,7 +138,7 @@ def _public(flag: str, value: Any) -> tuple[str, ...]:
 
 
 def _names(texts: Iterable[str]) -> list[str]:
-    """Each name once. A text may hold several, with commas between them."""
+    """Splits texts at their commas, and returns each name once."""
     names = (name.strip() for text in texts for name in text.split(","))
     return list(dict.fromkeys(filter(None, names)))
 
@@ -152,18 +154,16 @@ def _served_by(
     values: Mapping[str, Any], scenarios: tuple[Scenario, ...], named: list[str]
 ) -> tuple[Scenario, ...]:
     """Leave out the Internet scenarios of a family in which the file has no route, unless named."""
-    from kbench.routes.identity import families
-
     routes = values["routes"]
     present = families(routes, values["cache"], values.get("routes_format"))
     if not present:
         raise UsageError(f"{routes} holds no route that can be measured")
-    internet = [each for each in scenarios if each.table == "internet" and each.name not in named]
-    left_out = [each for each in internet if catalog.probe(each).family not in present]
+    optional = (each for each in scenarios if each.name not in named)
+    left_out = [each for each in optional if workloads.file_family(each) not in (None, *present)]
     if len(left_out) == len(scenarios):
         raise UsageError(f"{routes} has no route of the family that these scenarios need")
     if left_out:
         names = ", ".join(scenario.name for scenario in left_out)
-        family = catalog.probe(left_out[0]).family
+        family = workloads.file_family(left_out[0])
         progress.say(f"{routes} has no IPv{family} route: leaving out {names}")
     return tuple(scenario for scenario in scenarios if scenario not in left_out)

@@ -10,18 +10,19 @@ import click
 import msgspec
 
 from kbench import catalog
-from kbench.catalog.entries import choose
+from kbench.catalog import entries
 from kbench.catalog.folders import OwnProbes, read_folders
 from kbench.cli.options import OPTIONS, Option
 from kbench.core.errors import UsageError
+from kbench.core.keys import choose
 from kbench.core.metrics import Metric
-from kbench.core.scenarios import Scenario
 from kbench.core.suites import Listing
 from kbench.source.repository import is_url
 from kbench.system.settings import Accept, Variant
 from kbench.system.toml import read_toml
 
-# Given an option's name and value, gives the value to use in place of a stranger's file.
+# Takes an option's name and value. If the value is a file that a stranger may have changed, it
+# returns the trusted file to use in its place.
 Vet = Callable[[str, Any], Any]
 
 _BY_NAME = {option.name: option for option in OPTIONS}
@@ -30,7 +31,7 @@ _BY_NAME = {option.name: option for option in OPTIONS}
 @dataclass
 class SettingsFile:
     values: dict[str, Any] = field(default_factory=dict)
-    scenarios: list[Scenario] = field(default_factory=list)  # the file's own
+    defines_scenarios: bool = False
     accept: tuple[Accept, ...] = ()
     variants: dict[str, Variant] = field(default_factory=dict)
     metrics: tuple[Metric, ...] = ()
@@ -39,7 +40,7 @@ class SettingsFile:
 
 
 def read_early(path: Path) -> dict[str, Any]:
-    """The keys that decide which commits are trusted."""
+    """Reads only the keys that decide which commits are trusted."""
     table, found = read_toml(path), SettingsFile()
     early = ("repo", "cache", "sandbox", "trusted_ref")
     keys = [key for key in table if key.replace("-", "_") in early]
@@ -50,7 +51,7 @@ def read_early(path: Path) -> dict[str, Any]:
 def read_settings(
     path: Path, table: dict[str, Any], scenario_dir: Sequence[Path], vet: Vet
 ) -> SettingsFile:
-    """`table` is the trusted content of `path`. `scenario_dir` goes before its key of that name."""
+    """`table` is the trusted content of `path`. `scenario_dir` overrides the file's own key."""
     found = SettingsFile()
     # The folders come first, since the file may name their scenarios and probes.
     first = [key for key in table if key.replace("-", "_") == "scenario_dir"]
@@ -84,15 +85,14 @@ def _take(found: SettingsFile, name: str, value: Any, folder: Path, vet: Vet) ->
         for accept in found.accept:
             choose("metric", accept.metric, catalog.metrics())
     elif name == "metrics":
-        found.metrics = tuple(catalog.read_metrics(_listed(value)))
+        found.metrics = tuple(entries.metrics(_listed(value), catalog.metrics()))
     elif name == "variants":
         found.variants = msgspec.convert(value, dict[str, Variant])
     elif name in ("scenario", "scenarios"):
         # Under either key, a table defines a scenario and a string chooses one.
         tables = [item for item in _listed(value) if isinstance(item, dict)]
-        entries = catalog.read_entries(tables, found.own.probes)
-        found.listing.add(entries)
-        found.scenarios += [entry.scenario for entry in entries]
+        found.listing.add(catalog.read_entries(tables, found.own.probes))
+        found.defines_scenarios |= bool(tables)
         if names := [item for item in _listed(value) if not isinstance(item, dict)]:
             found.values["scenario"] = msgspec.convert(names, tuple[str, ...])
     elif option := _BY_NAME.get(name):
@@ -109,7 +109,7 @@ def _take(found: SettingsFile, name: str, value: Any, folder: Path, vet: Vet) ->
 
 
 def _convert(option: Option, value: Any, folder: Path, vet: Vet) -> Any:
-    """As the flag would take it. A path is relative to the file."""
+    """Converts a value as its flag would. A path is relative to the settings file."""
     if not isinstance(value, str | int | float):
         raise ValueError("expected one string, number or boolean")
     text = str(value)

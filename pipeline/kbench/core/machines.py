@@ -1,4 +1,4 @@
-"""All that the pipeline knows of a type of machine. Another one is another record here."""
+"""What the pipeline knows of each type of machine. To add a type, add a record here."""
 
 from dataclasses import dataclass
 
@@ -43,7 +43,7 @@ X86_64 = Machine(
     command_line=" ".join(
         (
             "nokaslr earlyprintk=serial",
-            # A kernel that finds one CPU would patch out its lock prefixes. No router's does.
+            # A kernel that finds one CPU would patch out its lock prefixes, unlike a router's.
             "noreplace-smp",
             # The check waits a fixed time for ticks, and panics if a busy host holds them back.
             "no_timer_check",
@@ -51,8 +51,8 @@ X86_64 = Machine(
     ),
     # With one vCPU the TSC is sound. The watchdog would compare it with jiffies, which lose ticks.
     timed_command_line="tsc=reliable",
-    # Calibrating that timer spins on the TSC, which takes an emulator 13 s. On a real CPU, a kernel
-    # from 5.3 on that knows its TSC's rate leaves the PIT off, and would have no timer at all.
+    # Calibrating the local APIC's timer spins on the TSC, which takes an emulator 13 s. A real CPU
+    # needs that timer: from 5.3 on, a kernel that knows its TSC's rate leaves the PIT off.
     emulated_command_line="nolapic_timer",
     qemu="qemu-system-x86_64",
     qemu_board="-machine pc",

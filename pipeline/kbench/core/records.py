@@ -19,7 +19,7 @@ Status = Literal["ok", "broken", "unavailable"]
 
 
 class Commit(Struct, frozen=True, kw_only=True):
-    """A commit as reports show it. All but the id is the user's text."""
+    """A commit as reports show it. Every field but the id is text from the user's repository."""
 
     commit: str
     subject: str
@@ -33,7 +33,7 @@ class Commit(Struct, frozen=True, kw_only=True):
 
 
 class Provenance(Struct, frozen=True, kw_only=True):
-    """Where others can get a commit. What is not known is empty."""
+    """Where others can get a commit. A field is empty if it is not known."""
 
     url: str = ""  # https://, without credentials
     branch: str = ""
@@ -46,10 +46,12 @@ class Host(Struct, frozen=True, kw_only=True):
     id: str  # a digest that tells hosts apart without naming them
     cpu: str
     runner: str  # such as "qemu 7.2.22"
-    hosted: bool = False  # made for one job, so its timings belong to no history
+    hosted: bool = False  # a machine made for one CI job, whose timings join no series
 
 
 class Workload(Struct, frozen=True, kw_only=True):
+    """What the kernel was made to do for one measurement."""
+
     scenario: Scenario
     source: str  # "synthetic", or the base name of the user's file
     routes: int
@@ -70,12 +72,12 @@ class KernelInfo(Struct, frozen=True, kw_only=True):
     headers: str = ""  # "plain" or "precompiled"; format 1 did not record it
     patches: tuple[str, ...] = ()
     forced: tuple[str, ...] = ()  # what kbench changed in a user's config: "IPV6: m -> y"
-    lost: tuple[str, ...] = ()  # what else of that config the build did not give, likewise
-    untrusted: bool = False  # built of a stranger's code, which can forge all that is read of it
+    lost: tuple[str, ...] = ()  # other options of that config that the build did not keep
+    untrusted: bool = False  # built from a stranger's code, which could forge its own figures
 
 
 class Round(Struct, frozen=True, kw_only=True):
-    """A boot under a measured meter; a twentieth of the lookups under `model`."""
+    """One boot under a measured meter, or one of 20 samples of the batches under `model`."""
 
     median_ns: float
     sample_mad_ns: float
@@ -112,7 +114,7 @@ class Reading(Struct, frozen=True, kw_only=True):
     events: dict[str, float] = {}  # under `model`, per lookup: instructions, misses by kind
     functions: tuple[FunctionCost, ...] = ()
     metrics: dict[str, tuple[float, ...]] = {}  # all but time, by name: a value for each boot
-    warnings: tuple[str, ...] = ()  # the kernel's, in every boot; of a comparison's base, in any
+    warnings: tuple[str, ...] = ()  # what the kernel warned of in every boot (a base: in any)
     shared_writes: tuple[SharedWrite, ...] = ()
 
 
@@ -148,18 +150,21 @@ class Measurement(Reading, frozen=True, kw_only=True):
     @property
     def series(self) -> tuple[str, ...]:
         """Measurements may be drawn as one line only if this is equal."""
+        compiler = self.kernel.compiler
+        if self.kernel.headers == "precompiled":
+            compiler += ", precompiled headers"
+        if self.kernel.toolchain:
+            compiler += f", toolchain {self.kernel.toolchain[:8]}"
         return (
             self.scenario,
             self.meter,
             self.meter_version,
             self.variant,
             self.append,
-            self.kernel.compiler
-            + ", precompiled headers" * (self.kernel.headers == "precompiled")
-            + f", toolchain {self.kernel.toolchain[:8]}" * bool(self.kernel.toolchain),
+            compiler,
             self.kernel.requested_config,
             self.workload.digest,
             f"workload {self.workload.version}, {self.workload.scenario.rules} rules",
             f"{self.workload.scenario.function} {self.workload.probe_version}",
-            "" if self.deterministic else self.host.id,
+            "" if self.meter == "model" else self.host.id,  # outputs' `Point` borrows this method
         )

@@ -10,8 +10,8 @@ DEFAULT_SUITES = ("lookup", "packet", "control", "smp")
 
 
 @dataclass(frozen=True)
-class Entry:
-    """The suites stand beside the scenario, which is stored with each result and names a series."""
+class ListedScenario:
+    """A scenario and its suites. They are kept apart, since only the scenario is stored."""
 
     scenario: Scenario
     suites: tuple[str, ...] = ()
@@ -27,14 +27,14 @@ class Entry:
 
 @dataclass
 class Listing:
-    entries: dict[str, Entry] = field(default_factory=dict)
-    yielding: set[str] = field(default_factory=set)  # names that a later entry may take over
+    entries: dict[str, ListedScenario] = field(default_factory=dict)
+    replaceable: set[str] = field(default_factory=set)  # names that a later entry may take
 
-    def add(self, entries: Iterable[Entry]) -> None:
+    def add(self, entries: Iterable[ListedScenario]) -> None:
         for entry in entries:
-            if entry.name in self.entries and entry.name not in self.yielding:
+            if entry.name in self.entries and entry.name not in self.replaceable:
                 raise ValueError(f"{entry.name} is defined twice; choose another name")
-            self.yielding.discard(entry.name)
+            self.replaceable.discard(entry.name)
             self.entries[entry.name] = entry
 
     def suites(self) -> dict[str, list[str]]:
@@ -48,7 +48,7 @@ class Listing:
     def choose(
         self, names: Collection[str] = (), suites: Collection[str] = ()
     ) -> tuple[Scenario, ...]:
-        """Those that are named and those of the suites, or else the default ones."""
+        """The named scenarios and those of the named suites. With no names, the default ones."""
         for kind, given, known in (
             ("scenario", names, self.entries),
             ("suite", suites, self.suites()),

@@ -10,11 +10,13 @@ from ipaddress import (
     ip_address,
     ip_interface,
 )
+from typing import Literal
 
 from kbench.core.plan import GATEWAYS, INTERFACES, NextHop
-from kbench.core.scenarios import Family, TopologyKind
+from kbench.core.scenarios import Family
 
-Address = IPv4Address | IPv6Address
+TopologyKind = Literal["plain", "multipath", "nexthop", "vrf"]
+IpAddress = IPv4Address | IPv6Address
 
 MAIN_TABLE = 254
 VRF_TABLE = 10
@@ -51,14 +53,14 @@ class Interface:
 
     name: str
     mac: bytes
-    address: IPv4Interface | IPv6Interface | None  # without one, IPv6 has its link-local one
+    address: IPv4Interface | IPv6Interface | None  # if None, it still gets a link-local IPv6 one
 
 
 @dataclass(frozen=True)
 class Neighbour:
     interface: str
     mac: bytes
-    address: Address
+    address: IpAddress
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ class PolicyRule:
 
 @dataclass(frozen=True)
 class Vrf:
-    """It holds every interface and every route."""
+    """A VRF that holds every interface and every route."""
 
     name: str
     table: int
@@ -78,18 +80,18 @@ class Vrf:
 
 @dataclass(frozen=True, kw_only=True)
 class Topology:
-    """All but the routes, which a `Load` holds."""
+    """Everything about the router except its routes."""
 
     family: Family
     sysctls: dict[str, str]
     interfaces: tuple[Interface, ...]
     gateways: tuple[Neighbour, ...]
-    next_hops: tuple[NextHop, ...]  # a route names one by its place here
+    next_hops: tuple[NextHop, ...]  # a route names one by its index here
     rules: tuple[PolicyRule, ...]
-    ingress: str  # the interface at which packets arrive,
-    sender: Address  # and their source
-    late: tuple[Interface, ...] = ()  # made once the table is loaded, so as not to move it
-    nexthop_objects: bool = False  # routes name groups of these, and carry no gateways themselves
+    ingress: str  # the interface at which packets arrive
+    sender: IpAddress  # the source address of those packets
+    late: tuple[Interface, ...] = ()  # made after the table is loaded, so as not to move that
+    nexthop_objects: bool = False  # routes name nexthop groups, and carry no gateways themselves
     vrf: Vrf | None = None
     neighbours: bool = True  # each gateway has a permanent entry
     checks_lookups: bool = True  # init needs every gateway of a next hop, to know a right answer
@@ -99,7 +101,7 @@ class Topology:
         return self.vrf.table if self.vrf else MAIN_TABLE
 
     def paths(self, next_hop: NextHop) -> list[tuple[Neighbour, int]]:
-        """Each of its gateways, with its weight."""
+        """Returns each gateway of the next hop, with its weight."""
         gateways = (self.gateways[number] for number in next_hop.gateways)
         return list(zip(gateways, next_hop.weights, strict=True))
 
@@ -128,10 +130,10 @@ def router(
     forwarding: bool = True,
     neighbours: bool = True,
 ) -> Topology:
-    """Interfaces with addresses and gateways, behind rules for marks that no lookup carries.
+    """A router with interfaces, gateways, and policy rules for marks that no lookup carries.
 
     `next_hops` replace those of the kind, and there are as many gateways as they name.
-    `packets` says that some will arrive.
+    Set `packets` if packets will arrive at the router.
 
     No route of a user's table can hide a gateway: IPv4 looks for one among the routes of link
     scope, and IPv6 does not look for a link-local one at all.

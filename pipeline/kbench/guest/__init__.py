@@ -1,1 +1,1 @@
-"""What runs inside the booted kernel, and the record that it prints."""
+"""What the guests of all workloads share: init's library, the initramfs and the record."""

@@ -1,18 +1,16 @@
-"""Whether a kernel takes the user's boot arguments.
+"""Checks that a kernel takes the user's boot arguments.
 
-One that it ignored would make a real change look like none. If only one side of a comparison
-ignored it, the commit that taught it to the kernel would be accused.
+An argument that it ignored would make a real change look like none. If only one side of a
+comparison ignored it, the commit that taught it to the kernel would be accused.
 """
 
 import re
 import struct
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from kbench.core.errors import HostError, UsageError
-from kbench.core.plan import Load
-from kbench.guest.plan import topology_of
 from kbench.system.progress import printable
 
 _WORD = re.compile(r'(?:[^\s"]|"[^"]*"?)+')
@@ -38,14 +36,17 @@ _OF_A_PARAMETER = re.compile(r"\b(option|parameter|argument|flag|value)\b")
 
 
 class RejectedArgumentError(UsageError, HostError):
-    """It may also depend on the meter's CPU, so a step that only adds detail goes on without it."""
+    """This is also a `HostError`, because the meter's CPU may be the cause.
+
+    A step that only adds detail to a result can then go on without that meter.
+    """
 
     def __init__(self, kernel: str, word: str, why: str) -> None:
         super().__init__(f"{kernel} does not take the boot argument {word}: {why}")
 
 
 @dataclass(frozen=True)
-class Argument:
+class BootArgument:
     word: str
     name: str  # with "_" for "-", as the kernel compares them
     value: str
@@ -55,24 +56,24 @@ class Argument:
         return self.name.startswith(_SYSCTL)
 
 
-def split(line: str) -> list[Argument]:
+def split(line: str) -> list[BootArgument]:
     parts = ((word, *word.replace('"', "").partition("=")) for word in _WORD.findall(line))
-    return [Argument(word, name.replace("-", "_"), value) for word, name, _, value in parts]
+    return [BootArgument(word, name.replace("-", "_"), value) for word, name, _, value in parts]
 
 
 def with_warnings(line: str) -> str:
-    """Without the words that would keep the kernel's complaints off the console."""
+    """Removes the words that would keep the kernel's complaints off the console."""
     return " ".join(word for word in _WORD.findall(line) if not _HIDES_WARNINGS.fullmatch(word))
 
 
-def is_ignored_silently(argument: Argument) -> bool:
-    """Whether no boot tells that a kernel lacks it. A name with a dot is left for a module."""
+def is_ignored_silently(argument: BootArgument) -> bool:
+    """Whether a kernel that lacks it says nothing. It leaves a name with a dot for a module."""
     dotted = "." in argument.name and not argument.name.endswith(".dyndbg")
     return dotted or argument.is_sysctl or bool(_READ_APART.fullmatch(argument.name))
 
 
-def missing(arguments: Collection[Argument], image: bytes) -> Iterator[tuple[str, str]]:
-    """Those whose names are nowhere in the kernel, each with the reason."""
+def missing(arguments: Collection[BootArgument], image: bytes) -> Iterator[tuple[str, str]]:
+    """Finds the arguments whose names are nowhere in the kernel, each with the reason."""
     text = _unpacked(image).replace(b"-", b"_")
     for each in arguments if text else ():
         name = each.name.encode(errors="replace")
@@ -84,7 +85,7 @@ def missing(arguments: Collection[Argument], image: bytes) -> Iterator[tuple[str
 
 
 def _unpacked(image: bytes) -> bytes:
-    """The kernel in a bzImage, by x86's boot protocol. Empty if gzip did not pack it."""
+    """Unpacks a bzImage by x86's boot protocol. Returns nothing unless gzip packed it."""
     if image[0x202:0x206] != b"HdrS":
         return image
     try:
@@ -95,27 +96,29 @@ def _unpacked(image: bytes) -> bytes:
         return b""
 
 
-def overwritten(arguments: Collection[Argument], load: Load) -> Iterator[tuple[str, str]]:
-    """The sysctls to which init gives other values when it builds the router."""
+def overwritten(
+    arguments: Collection[BootArgument], sysctls: Mapping[str, Mapping[str, str]]
+) -> Iterator[tuple[str, str]]:
+    """Finds the sysctls that init sets to other values. `sysctls` has init's, by scenario."""
     for each in (each for each in arguments if each.is_sysctl):
         path = each.name.replace(".", "/").removeprefix("sysctl/net/")
-        for lookups in load.lookups:
-            if (value := topology_of(load, lookups).sysctls.get(path, each.value)) != each.value:
-                yield each.word, f"the scenario {lookups.workload.scenario.name} sets it to {value}"
+        for scenario, values in sysctls.items():
+            if (value := values.get(path, each.value)) != each.value:
+                yield each.word, f"the scenario {scenario} sets it to {value}"
 
 
 def unknown(
-    arguments: Collection[Argument], unclaimed: Collection[str]
+    arguments: Collection[BootArgument], unclaimed: Collection[str]
 ) -> Iterator[tuple[str, str]]:
-    """Those that the kernel handed on to init, which reports them as `unclaimed`."""
+    """Finds the arguments that the kernel handed on to init, which reports them as `unclaimed`."""
     names = {each.name for line in unclaimed for each in split(line)[:1]}
     for each in arguments:
         if each.name in names and not is_ignored_silently(each):
             yield each.word, "it calls that an unknown parameter"
 
 
-def complaints(arguments: Collection[Argument], console: bytes) -> Iterator[tuple[str, str]]:
-    """Those that the kernel complained of while it booted, each with its words."""
+def complaints(arguments: Collection[BootArgument], console: bytes) -> Iterator[tuple[str, str]]:
+    """Finds the arguments that the kernel complained of while it booted, with its message."""
     lines = console.partition(b"@kb ")[0].decode(errors="replace").splitlines()
     for line in lines if arguments else ():
         if _COMPLAINT.search(line) and not _ECHO.search(line):
@@ -124,8 +127,8 @@ def complaints(arguments: Collection[Argument], console: bytes) -> Iterator[tupl
                     yield each.word, f'it says "{printable(line.strip()[:300])}"'
 
 
-def _mentions(line: str, argument: Argument) -> bool:
-    """Each handler has words of its own. They hold the name, or else the value, set apart."""
+def _mentions(line: str, argument: BootArgument) -> bool:
+    """Each handler words its complaint differently, but quotes either the name or the value."""
     bare = argument.name[len("sysctl.") :] if argument.is_sysctl else argument.name
     name = re.escape(bare).replace("_", "[-_]")
     ending = r"(?![\w.-])" if _OF_A_PARAMETER.search(line) else "[=']"

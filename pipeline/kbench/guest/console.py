@@ -17,7 +17,7 @@ _TAIL_LINES = 40
 
 
 def failure(console: bytes, problem: str) -> BootError:
-    """The problem, what the console says of its cause, and the console's end."""
+    """An error with the problem, its cause if the console names one, and the console's end."""
     text = printable(console[-(1 << 16) :].decode(errors="replace"))
     cause = _CAUSE.search(text)
     tail = [line[:200] for line in text.split("\n") if line.strip() and "@kb " not in line]
@@ -27,7 +27,7 @@ def failure(console: bytes, problem: str) -> BootError:
 
 
 def record_lines(console: bytes, load_id: str) -> list[str]:
-    """The lines of a whole record that answers this load."""
+    """Returns the record's lines. Raises `BootError` unless it is whole and of this load."""
     pieces = {
         int(number): text
         for checked, number, text, crc in _PIECE.findall(console)

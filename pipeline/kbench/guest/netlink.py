@@ -1,7 +1,7 @@
-"""Routing netlink messages. 2.6.38 rejects an attribute that it does not know, so only the messages
-of nexthop objects and VRFs have newer ones.
+"""Builds routing netlink messages, with the numbers of <linux/rtnetlink.h> and related headers.
 
-The numbers are those of <linux/rtnetlink.h> and its neighbours.
+Linux 2.6.38 rejects an attribute that it does not know. So only the messages of nexthop objects and
+VRFs have newer attributes.
 """
 
 import struct
@@ -149,7 +149,7 @@ def new_nexthop_group(number: int, members: Sequence[tuple[int, int]]) -> Messag
 def _route(family: int, table: int, *next_hop: bytes | str) -> Message:
     """Init fills in each route's prefix length, and its address, with which the message ends.
 
-    As it stands, it is the default route.
+    Until then it describes the default route.
     """
     return _message(
         _NEWROUTE,
@@ -209,7 +209,7 @@ def dump_nexthops() -> Message:
 
 
 def contents(message: Message) -> tuple[int, list[tuple[int, bytes]]]:
-    """The prefix length of a new route, or 0 for a new nexthop, and the attributes."""
+    """Returns the prefix length of a new route, or 0 for a new nexthop, and the attributes."""
     data, attributes = message.data, []
     is_route = _HEADER.unpack_from(data)[1] == _NEWROUTE
     at = _HEADER.size + (12 if is_route else 8)

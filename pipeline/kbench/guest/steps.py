@@ -1,4 +1,4 @@
-"""A topology as the steps that init/steps.c replays."""
+"""Turns a topology into the steps that init/steps.c replays."""
 
 import struct
 from collections.abc import Iterator
@@ -14,13 +14,13 @@ _CROWD = 520  # neighbours that grow their hash table to 1,024 buckets
 
 class _Kind(IntEnum):
     END = 0
-    REQUIRE = 1  # a file
-    WRITE = 2  # to a file, if the kernel has it
+    REQUIRE = 1  # checks that a file exists
+    WRITE = 2  # writes to a file, if the kernel has it
     SLEEP = 3
-    SEND = 4  # a netlink message, which must succeed
+    SEND = 4  # sends a netlink message, which must succeed
     NEXT_HOP = 5  # keeps the message from which the routes through a next hop are made
-    TRY = 6  # a netlink message, whose refusal for any reason is a lack
-    PATH = 7  # a further gateway of the last next hop
+    TRY = 6  # sends a netlink message; any refusal means that the kernel lacks a feature
+    PATH = 7  # adds a further gateway to the last next hop
 
 
 def _step(
@@ -30,7 +30,7 @@ def _step(
     interfaces: tuple[tuple[int, str], ...] = (),
     lack: str = "",
 ) -> bytes:
-    """A kernel that cannot do a step with a `lack` makes the scenarios after it unavailable."""
+    """`lack` names the feature that a step needs. Without it, later scenarios are unavailable."""
     head = struct.pack("<3I63sx31sx", kind, len(data), len(interfaces), subject, lack.encode())
     references = (struct.pack("<I15sx", offset, name.encode()) for offset, name in interfaces)
     return b"".join((head, data, *references))
@@ -45,7 +45,7 @@ def _sysctl(name: str, value: str) -> bytes:
 
 
 def _grow_neighbour_table(interface: Interface) -> Iterator[bytes]:
-    """Its hash has a random key. In a small table, which gateways share a bucket would be luck."""
+    """The table's hash has a random key, so in a small table gateways would collide by chance."""
     assert interface.address
     yield _send("bring an interface up", netlink.link_up(interface.name))
     for number in range(1, _CROWD + 1):
@@ -114,7 +114,7 @@ def _try_multipath(topology: Topology) -> Iterator[bytes]:
 
 
 def build(topology: Topology) -> Iterator[bytes]:
-    """What comes before the routes: all but the rules."""
+    """The steps that come before the routes are loaded. They build everything but the rules."""
     if topology.family == 6:
         yield _step(_Kind.REQUIRE, b"/proc/net/if_inet6", lack="IPv6")
     for name, value in topology.sysctls.items():
@@ -135,7 +135,7 @@ def build(topology: Topology) -> Iterator[bytes]:
 
 
 def prepare(topology: Topology, before: Topology | None) -> Iterator[bytes]:
-    """What a scenario needs once the table is loaded, and the one `before` it has run."""
+    """The steps that take the router from the previous scenario's, `before`, to the next one's."""
     family = topology.family
     for interface in topology.late:
         if not before or interface not in before.late:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import structs
+from msgspec import to_builtins
 
 from kbench.core.suites import DEFAULT_SUITES, Listing
 
@@ -14,7 +14,7 @@ def describe(listing: Listing) -> dict[str, Any]:
             for name, members in listing.suites().items()
         ],
         "scenarios": [
-            structs.asdict(entry.scenario)
+            to_builtins(entry.scenario)
             | {"probe": entry.scenario.probe, "suites": entry.suites, "default": entry.by_default}
             for entry in listing.entries.values()
         ],

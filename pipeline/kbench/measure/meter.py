@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 from kbench.core.kernel import Kernel
-from kbench.core.plan import Load
 from kbench.core.records import Host, MeterName, Reading
+from kbench.workloads import Load
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Trial:
     load: Load
     append: str = ""
     confined: bool = False  # if the kernel is a program of this host, it runs in the sandbox
+    program: Sequence[Path] = ()  # the C files of another init than the load's own
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from kbench.system.settings import MeterSettings
 def open_meter(settings: MeterSettings) -> Meter:
     if platform.machine() != NATIVE.host:
         raise HostError(f"kbench needs an {NATIVE.host} host, and this one is {platform.machine()}")
-    profile = load_profile(settings.cpu_profile)  # a measured change is modelled too, later on
+    profile = load_profile(settings.cpu_profile)  # check it early: any meter may need the model
     if settings.meter == "uml":
         if settings.runner != "qemu":
             raise UsageError("--meter uml runs on this host, so it cannot use --runner lava")
@@ -45,8 +45,17 @@ def open_meter(settings: MeterSettings) -> Meter:
     return ModelMeter(booter, compile_plugin(settings.cache), profile)
 
 
+def tracing_booter(settings: MeterSettings) -> Booter:
+    """`kbench trace` reads the guest's own clock, and needs QEMU on this host."""
+    if settings.meter == "uml":
+        raise UsageError("User-Mode Linux has no kprobes: trace with --meter kvm or model")
+    if settings.runner != "qemu":
+        raise UsageError("kbench trace boots on this host, so it cannot use --runner lava")
+    return Booter(QemuRunner(), settings)
+
+
 def _auto_takes_kvm(cache: Path) -> bool:
-    """Says which meter it is, and whether that is news."""
+    """Also tells the user which meter is taken, and if the last run took another."""
     problem = kvm_problem(cache)
     if problem:
         progress.say(f"meter: model, so nanoseconds are modelled (no KVM: {problem})")
@@ -70,7 +79,7 @@ def _local_runner(settings: MeterSettings) -> Runner:
 
 
 def _lab_meter(settings: MeterSettings, url: str, profile: Profile) -> Meter:
-    """What this host can do says nothing about a lab's workers."""
+    """This host is not probed, since that would say nothing about a lab's workers."""
     from kbench.runners.lava.runner import LavaRunner
     from kbench.runners.lava.server import ServerLab
 

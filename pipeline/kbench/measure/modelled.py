@@ -1,7 +1,7 @@
-"""The `model` meter: an emulated guest, whose lookups a plugin runs through a simulated CPU."""
+"""The `model` meter: an emulated guest, whose work a plugin runs through a simulated CPU."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
@@ -9,100 +9,117 @@ import msgspec
 from kbench.core.errors import BootError
 from kbench.core.records import MeterName, Reading
 from kbench.core.rule import mad
-from kbench.core.scenarios import ROUNDS
-from kbench.guest import phases
+from kbench.core.scenarios import BATCH, ROUNDS
 from kbench.measure import versions
 from kbench.measure.meter import Readings, Trial
-from kbench.measure.modelled_control import control_profile, control_readings
 from kbench.measure.trials import Booter, read_record
 from kbench.model import report
-from kbench.model.attribution import events_per_lookup, function_costs
+from kbench.model.attribution import events_per_operation, function_costs
 from kbench.model.distribution import histogram, percentiles
 from kbench.model.library import plugin_arguments
 from kbench.model.profile import Profile
+from kbench.model.symbols import Symbols
 from kbench.runners.runner import Boot, Plugin
+from kbench.workloads import Load
 
 # Without the plugin, an instruction also stands for its share of the misses.
 NS_PER_INSTRUCTION = 0.5
 _PROFILE_BYTES = 1 << 26
 
+# Gets a trial, the simulation that gave a scenario's time, and the names of its addresses.
+Observer = Callable[[Trial, report.Simulation, Symbols], None]
 
+
+@dataclass(frozen=True)
 class ModelMeter:
+    booter: Booter
+    library: Path
+    profile: Profile
+    observer: Observer | None = None  # with one, the plugin reports every instruction
     name: MeterName = "model"
 
-    def __init__(self, booter: Booter, library: Path, profile: Profile) -> None:
-        self.version = versions.model(profile)
-        self._booter = booter
-        self._library = library.absolute()
-        self._profile = profile
+    @property
+    def version(self) -> str:
+        return versions.model(self.profile)
 
     def with_profile(self, change: Callable[[Profile], Profile]) -> "ModelMeter":
-        return ModelMeter(self._booter, self._library, change(self._profile))
+        return replace(self, profile=change(self.profile))
 
     def read(self, trials: Sequence[Trial]) -> Readings:
-        batch = self._booter.boot(trials, timed=False, adapt=self._with_plugin)
+        batch = self.booter.boot(trials, timed=False, adapt=self._with_plugin)
         return Readings(batch.host, list(map(self._readings, batch.consoles, trials)))
 
-    def read_instructions(self, trials: Sequence[Trial]) -> tuple[Readings, list[bytes]]:
-        """The same readings, and QEMU's output with a report of every instruction."""
-
-        def adapt(boot: Boot, trial: Trial) -> Boot:
-            roomy = replace(boot, console_limit=boot.console_limit + _PROFILE_BYTES)
-            return self._with_plugin(roomy, trial, "profile=1")
-
-        batch = self._booter.boot(trials, timed=False, adapt=adapt)
-        readings = list(map(self._readings, batch.consoles, trials))
-        return Readings(batch.host, readings), batch.consoles
-
-    def _with_plugin(self, boot: Boot, trial: Trial, *more: str) -> Boot:
-        names = [lookups.workload.scenario.name for lookups in trial.load.lookups]
-        windows = phases.windows(trial.load)
-        names = [name for name, _ in windows] or names
-        operations = [phase.operations for _, phase in windows]
-        profile = control_profile(self._profile) if windows else self._profile
+    def _with_plugin(self, boot: Boot, trial: Trial) -> Boot:
+        profile, windows = self.profile, trial.load.windows
+        if not trial.load.prices_code_misses:
+            profile = msgspec.structs.replace(profile, costs=profile.costs | {"l1i_misses": 0.0})
+        arguments = plugin_arguments(
+            profile,
+            [window.name for window in windows],
+            [window.operations or BATCH for window in windows],
+        )
+        if self.observer:
+            arguments += ("profile=1",)
+            boot = replace(boot, console_limit=boot.console_limit + _PROFILE_BYTES)
         return replace(
             boot,
-            plugin=Plugin(self._library, (*plugin_arguments(profile, names, operations), *more)),
+            plugin=Plugin(self.library.absolute(), arguments),
             end_pattern=report.END_PATTERN,
             figure_pattern=report.FIGURE_PATTERN,
         )
 
     def _readings(self, output: bytes, trial: Trial) -> dict[str, Reading]:
-        from kbench.model.sharing import with_sharing
-        from kbench.model.symbols import Symbols
-
         console, text = report.split_report(output)
         record = read_record(console, trial)
         readings = record.readings(1.0, ROUNDS)
-        names = [lookups.workload.scenario.name for lookups in trial.load.lookups]
-        timed = [name for name in names if readings[name].rounds]
-        simulations = [found for found in report.parse_report(text) if found.lookups]
         symbols = Symbols(trial.kernel, record.module_text)
-        if phases.script_of(trial.load):
-            return control_readings(
-                trial.load, readings, simulations, self._profile, symbols.function
+        for name, simulations in _by_scenario(trial.load, readings, text).items():
+            if self.observer:
+                self.observer(trial, simulations[-1], symbols)
+            reading = self._with_time(readings[name], simulations[-1], symbols)
+            readings[name] = trial.load.with_simulated_metrics(
+                name, reading, simulations, symbols, record.lines
             )
-        if len(simulations) != len(timed):
-            raise BootError(f"the guest timed {len(timed)} scenarios but marked {len(simulations)}")
-
-        for name, simulation in zip(timed, simulations, strict=True):
-            readings[name] = msgspec.structs.replace(
-                readings[name],
-                rounds=tuple(simulation.rounds),
-                sample_mad_ns=round(mad(simulation.times_ns), 3),
-                percentiles=percentiles(simulation.times_ns),
-                histogram=histogram(simulation.times_ns),
-                events=events_per_lookup(simulation),
-                functions=function_costs(simulation, self._profile, symbols.function),
-            )
-            if trial.load.cpus > 1:
-                objects = record.objects(names.index(name))
-                readings[name] = with_sharing(readings[name], simulation, symbols, objects)
         return readings
+
+    def _with_time(
+        self, reading: Reading, simulation: report.Simulation, symbols: Symbols
+    ) -> Reading:
+        """Puts the modelled time in the place of what the guest's clock counted."""
+        reading = msgspec.structs.replace(
+            reading,
+            rounds=tuple(simulation.rounds),
+            percentiles={"mean": simulation.rounds[0].median_ns},
+            events=events_per_operation(simulation),
+            functions=function_costs(simulation, self.profile, symbols.function),
+        )
+        if len(simulation.times_ns) == 1:  # one long batch has no spread
+            return reading
+        return msgspec.structs.replace(
+            reading,
+            sample_mad_ns=round(mad(simulation.times_ns), 3),
+            percentiles=percentiles(simulation.times_ns),
+            histogram=histogram(simulation.times_ns),
+        )
+
+
+def _by_scenario(
+    load: Load, readings: dict[str, Reading], text: bytes
+) -> dict[str, list[report.Simulation]]:
+    """Matches the plugin's report with the windows of the scenarios that the guest has timed."""
+    simulations = [each for each in report.parse_report(text) if each.operations]
+    windows = [each for each in load.windows if readings[each.scenarios[0]].rounds]
+    if windows and len(simulations) != len(windows):
+        raise BootError(f"the guest timed {len(windows)} windows but marked {len(simulations)}")
+    found: dict[str, list[report.Simulation]] = {}
+    for window, simulation in zip(windows, simulations, strict=False):
+        for name in window.scenarios:
+            found.setdefault(name, []).append(simulation)
+    return found
 
 
 class CountingMeter:
-    """The model where no plugin loads. Under -icount, the guest's TSC counts instructions."""
+    """The model for a QEMU without plugins. Under -icount, the guest's TSC counts instructions."""
 
     name: MeterName = "model"
 

@@ -1,9 +1,10 @@
-"""Readings with their workload and host: pooled over boots, and cached by kernel."""
+"""Pools the readings of several boots, and caches modelled readings."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import median
+from typing import Generic, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -12,9 +13,11 @@ from kbench.core.errors import HostError
 from kbench.core.records import Host, Reading, Workload
 from kbench.system.files import digest, write_atomic
 
+T = TypeVar("T")
+
 
 class BootResult(Struct, frozen=True):
-    """A reading, with what and where it is of."""
+    """One scenario's reading, with its workload and the host that booted it."""
 
     reading: Reading
     workload: Workload
@@ -26,7 +29,7 @@ def _medians(tables: Sequence[Mapping[str, float]]) -> dict[str, float]:
 
 
 def pool(boots: Sequence[BootResult]) -> BootResult:
-    """Several boots of one kernel as one reading. One wrong answer makes it broken."""
+    """Merges several boots of one kernel into one reading, which is broken if any of them is."""
     readings = [boot.reading for boot in boots]
     worst = min(readings, key=lambda each: ("broken", "unavailable", "ok").index(each.status))
     bins: Counter[tuple[float, float]] = Counter()
@@ -53,20 +56,33 @@ def pool(boots: Sequence[BootResult]) -> BootResult:
     return BootResult(pooled, boots[0].workload, boots[0].host)
 
 
-class ReadingCache:
-    """`model` readings by kernel and conditions. A damaged entry counts as absent."""
+class CheckedCache(Generic[T]):
+    """Keeps values of one type with the cached readings. A damaged entry counts as absent."""
 
-    def __init__(self, cache: Path) -> None:
+    def __init__(self, cache: Path, kind: type[T], version: str = "") -> None:
         self._folder = cache / "readings"
+        self._kind = kind
+        self._version = version
 
-    def get(self, key: str) -> BootResult | None:
+    def get(self, key: str) -> T | None:
         try:
-            checksum, _, data = (self._folder / key).read_bytes().partition(b"\n")
+            checksum, _, data = self._path(key).read_bytes().partition(b"\n")
             intact = checksum == digest(data).encode()
-            return msgspec.json.decode(data, type=BootResult) if intact else None
+            return msgspec.msgpack.decode(data, type=self._kind) if intact else None
         except (FileNotFoundError, msgspec.DecodeError):
             return None
 
-    def put(self, key: str, result: BootResult) -> None:
-        data = msgspec.json.encode(result)
-        write_atomic(self._folder / key, digest(data).encode() + b"\n" + data)
+    def put(self, key: str, value: T) -> T:
+        data = msgspec.msgpack.encode(value)
+        write_atomic(self._path(key), digest(data).encode() + b"\n" + data)
+        return value
+
+    def _path(self, key: str) -> Path:
+        return self._folder / digest(self._version, key)
+
+
+class ReadingCache(CheckedCache[BootResult]):
+    """Holds `model` readings, by a digest of the kernel and the conditions."""
+
+    def __init__(self, cache: Path) -> None:
+        super().__init__(cache, BootResult)

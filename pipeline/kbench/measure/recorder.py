@@ -27,12 +27,10 @@ class Recorder:
         self._sampler = sampler
 
     def stored(self, target: Target, scenario: Scenario) -> Measurement | None:
-        """The `model` measurement of an earlier run. A timing is never reused."""
-        found = (
-            self._store.measurement(self._id(target, scenario))
-            if self._sampler.deterministic
-            else None
-        )
+        """Finds the modelled measurement of an earlier run. A timing is never reused."""
+        if not self._sampler.deterministic:
+            return None
+        found = self._store.measurement(self._id(target, scenario))
         return None if found and self._kernels.is_outdated(target, found.kernel) else found
 
     def could_have_made(self, target: Target, measurement: Measurement) -> bool:

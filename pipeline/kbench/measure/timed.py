@@ -31,7 +31,7 @@ class TimedMeter:
             raise
 
     def _is_sound(self, image: Path | None, trials: Sequence[Trial]) -> bool:
-        """Whether the kernel that failed does all that was asked of it on an emulated CPU."""
+        """Whether the kernel that failed gets through all of its trials on an emulated CPU."""
         own = {(id(t.load), t.append): t for t in trials if t.kernel.image == image}
         progress.say("a boot failed under KVM; emulating it, to see whose fault that is")
         return bool(own) and all(map(self._booter.boots_when_emulated, own.values()))

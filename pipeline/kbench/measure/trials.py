@@ -8,12 +8,13 @@ from pathlib import Path
 from kbench.build.kconfig import built_in_variants
 from kbench.core.errors import BootError, HostError, UsageError
 from kbench.core.machines import NATIVE, UML
-from kbench.core.plan import Load
-from kbench.guest import arguments, initramfs, phases
-from kbench.guest.record import END_MARK, GuestRecord, parse_console
+from kbench.guest import arguments, initramfs
+from kbench.guest.console import END_MARK
+from kbench.guest.record import GuestRecord
 from kbench.measure.meter import Trial
 from kbench.runners.runner import CONSOLE_LIMIT, Batch, Boot, Runner
 from kbench.runners.scratch import scratch_folder
+from kbench.system.files import write_atomic
 from kbench.system.settings import MeterSettings
 
 _FIGURE = r"kbench-figure (?P<test_case_id>\S+) (?P<measurement>[\d.]+) (?P<units>ns)"
@@ -50,11 +51,11 @@ class Booter:
 
     def boots_when_emulated(self, trial: Trial) -> bool:
         def with_own_deadline(boot: Boot, _: Trial) -> Boot:  # --boot-timeout was set for KVM
-            return replace(boot, deadline_s=_deadline_s(trial.load, timed=False))
+            return replace(boot, deadline_s=round(trial.load.deadline_s))
 
         try:
             (console,) = self.boot([trial], timed=False, adapt=with_own_deadline).consoles
-            parse_console(console, trial.load)
+            trial.load.read(console)
         except BootError:
             return False
         return True
@@ -65,21 +66,22 @@ class Booter:
         _check_before_boot(trial)
         append = arguments.with_warnings(trial.append)
         words = initramfs.COMMAND_LINE, machine.command_line, mode, append
-        initramfs.write_initramfs(
-            archive, kernel.module, load, self._settings.cache, poweroff=machine.stops_by_poweroff
-        )
-        # A daemon's work runs far more of the kernel than a lookup does.
-        reports = len(load.lookups) + 4 * len(phases.windows(load))
+        files = load.files(kernel, poweroff=machine.stops_by_poweroff)
+        program = trial.program or load.program
+        write_atomic(archive, initramfs.archive(program, files, self._settings.cache))
+        # A window of one long batch runs far more of the kernel's code than a lookup does.
+        reports = len(load.scenarios) + 4 * sum(bool(each.operations) for each in load.windows)
+        deadline_s = round(60 + load.deadline_s / 10 if timed else load.deadline_s)
         return Boot(
             name=_name(trial),
             kernel=kernel.image,
             initramfs=archive,
             command_line=" ".join(filter(None, words)),
-            memory_mb=initramfs.memory_mb(load),
+            memory_mb=load.memory_mb,
             cpus=load.cpus,
             timed=timed,
             confined=trial.confined,
-            deadline_s=self._settings.boot_timeout or _deadline_s(load, timed),
+            deadline_s=self._settings.boot_timeout or deadline_s,
             console_limit=CONSOLE_LIMIT + reports * _REPORT_BYTES,
             end_pattern=re.escape(END_MARK),
             figure_pattern=_FIGURE if timed else "",
@@ -90,7 +92,7 @@ def read_record(console: bytes, trial: Trial) -> GuestRecord:
     """Raises `UsageError` if the kernel did not take one of the trial's boot arguments."""
     _refuse(trial, arguments.complaints(arguments.split(trial.append), console))
     try:
-        record = parse_console(console, trial.load)
+        record = trial.load.read(console)
     except BootError as error:
         raise BootError(
             f"{_name(trial)}: {error}", log=console, kernel=trial.kernel.image
@@ -105,13 +107,13 @@ def _check_before_boot(trial: Trial) -> None:
     wanted = _must_be_known(trial)
     if any(each.word == "--" for each in wanted):
         raise UsageError("the boot arguments hold --, after which the kernel reads no more")
-    _refuse(trial, arguments.overwritten(wanted, trial.load))
+    _refuse(trial, arguments.overwritten(wanted, trial.load.sysctls()))
     if silent := list(filter(arguments.is_ignored_silently, wanted)):
         _refuse(trial, arguments.missing(silent, trial.kernel.image.read_bytes()))
 
 
-def _must_be_known(trial: Trial) -> list[arguments.Argument]:
-    """kbench's own words and its variants' have a spelling for each age, so no kernel knows all."""
+def _must_be_known(trial: Trial) -> list[arguments.BootArgument]:
+    """The user's arguments. kbench's own come in old and new spellings, so no kernel knows all."""
     append = f" {trial.append}"
     for variant in built_in_variants().values() if trial.append else ():
         append = append.removesuffix(f" {variant.append}")
@@ -126,10 +128,3 @@ def _refuse(trial: Trial, rejected: Iterable[tuple[str, str]]) -> None:
 
 def _name(trial: Trial) -> str:
     return f"Linux {trial.kernel.info.release}"
-
-
-def _deadline_s(load: Load, timed: bool) -> float:
-    """Some ten times what a boot takes, so that a busy host does not pass for a hung kernel."""
-    rules = sum(lookups.workload.scenario.rules for lookups in load.lookups)
-    emulated = 90 + load.route_count / 2500 + 30 * len(load.lookups) + rules / 2
-    return round(60 + emulated / 10 if timed else emulated)

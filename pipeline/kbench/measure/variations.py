@@ -1,4 +1,4 @@
-"""Modelled figures under other conditions: to tell a change from luck, or to be quick.
+"""Models a scenario under other conditions, to be quick or to see if a change depends on layout.
 
 Nothing that is read here is stored: these figures belong to no series.
 """
@@ -10,21 +10,19 @@ from functools import cache
 
 from msgspec.structs import replace
 
+from kbench import workloads
 from kbench.catalog.judged import as_judged, judged_metrics
 from kbench.compare.rule import judge_figures
-from kbench.core import control
 from kbench.core.errors import CommitError
 from kbench.core.figures import read_figures
 from kbench.core.records import Reading
 from kbench.core.runs import MetricResult
 from kbench.core.scenarios import Scenario
 from kbench.measure.kernels import Kernels
-from kbench.measure.modelled import ModelMeter
 from kbench.measure.readings import ReadingCache
 from kbench.measure.sampler import Sampler
 from kbench.measure.targets import Target
 from kbench.model.profile import Profile
-from kbench.routes.identity import table_choice
 from kbench.system import progress
 from kbench.system.files import digest
 from kbench.system.settings import Settings
@@ -37,7 +35,7 @@ _BRIEF_ON_WHOLE = 10_000
 
 @dataclass(frozen=True)
 class Variation:
-    seed: int  # added to the scenario's. The others are factors.
+    seed: int  # added to the scenario's seed; the next three fields are factors
     routes: float  # under 1, since a user's table has no more routes to give
     entries: float  # of each cache and TLB
     sets: float  # a power of two
@@ -46,7 +44,7 @@ class Variation:
     def reshape(self, profile: Profile) -> Profile:
         geometry = {}
         for level, (entries, ways) in profile.geometry.items():
-            # One that is fully associative stays so.
+            # A fully associative cache stays so.
             sets = 1 if entries == ways else int(entries // ways * self.sets)
             other_ways = min(max(round(entries * self.entries / sets), 1), _MOST_WAYS)
             geometry[level] = sets * other_ways, other_ways
@@ -80,17 +78,18 @@ class Variations:
     def compare(
         self, ends: tuple[Target, Target], scenario: Scenario, variation: Variation
     ) -> Varied:
-        settings, meter = self._settings, self._sampler.meter
-        least = control.LEAST_SIZE if scenario.probe in control.PROBES else 1
-        size = max(int(self._size(scenario) * variation.routes), least)
-        size = min(size, SMALL_TABLE) if variation.short else size
-        scenario = replace(scenario, size=size, seed=scenario.seed + variation.seed)
-        conditions = f"another seed and {size:,} routes"
-        if isinstance(meter, ModelMeter):
-            meter = meter.with_profile(variation.reshape)
-            caches = "larger" if variation.entries > 1 else "smaller"
-            conditions = f"another seed, {size:,} routes and {caches} caches"
+        settings, simulator = self._settings, self._sampler.simulator
+        changes = ["another seed"]
+        if size := self._size(scenario):
+            size = max(int(size * variation.routes), workloads.kind_of(scenario.probe).least_size)
+            scenario = replace(scenario, size=min(size, SMALL_TABLE) if variation.short else size)
+            changes.append(f"{scenario.size:,} routes")
+        scenario = replace(scenario, seed=scenario.seed + variation.seed)
+        if simulator:
+            changes.append("larger caches" if variation.entries > 1 else "smaller caches")
+        conditions = " and ".join(filter(None, (", ".join(changes[:-1]), changes[-1])))
 
+        meter = simulator.with_profile(variation.reshape) if simulator else self._sampler.meter
         sampler = self._sampler.with_meter(meter, _BRIEF if variation.short else None)
         with progress.task(f"modelling {scenario.name} with {conditions}"):
             old, new = map(read_figures, self._read(sampler, ends, scenario))
@@ -99,17 +98,15 @@ class Variations:
 
     def short_boot(self, target: Target, scenario: Scenario, routes: int | None) -> Reading:
         """Time only a few operations, in a table of at most this many routes."""
-        size = self._size(scenario)
-        scenario = replace(scenario, size=min(size, routes or size))
+        if size := self._size(scenario):
+            scenario = replace(scenario, size=min(size, routes or size))
         sampler = self._short(_BRIEF if routes else _BRIEF_ON_WHOLE)
         return self._read(sampler, [target], scenario)[0]
 
     def _size(self, scenario: Scenario) -> int:
-        settings = self._settings
-        size = table_choice(scenario, settings.routes, settings.route_count).size
-        if size is None or settings.routes:  # a file may have fewer routes than were asked for
-            return self._sampler.prepare([scenario])[0].lookups[0].workload.routes
-        return size
+        """The number of routes in the scenario's table, or 0 if it has no table."""
+        known = workloads.size(scenario, self._settings)
+        return known or self._sampler.prepare([scenario])[0].workloads[0].routes
 
     def _read(self, sampler: Sampler, ends: Sequence[Target], scenario: Scenario) -> list[Reading]:
         cache, identity = ReadingCache(self._settings.cache), self._kernels.identity

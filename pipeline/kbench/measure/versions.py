@@ -7,12 +7,10 @@ which a guest is booted. tests/measure/test_versions.py holds a known figure for
 from functools import cache
 from pathlib import Path
 
-from kbench.core.machines import MACHINES
 from kbench.core.records import MeterName
-from kbench.guest import initramfs
 from kbench.model import library
 from kbench.model.profile import Profile
-from kbench.system.files import digest, digest_files
+from kbench.system.files import digest_files
 
 MODEL = 3
 COUNTING = 1
@@ -36,7 +34,13 @@ def timed(meter: MeterName) -> str:
     return f"tsc-{_UML_1 if (meter, TIMED[meter]) == ('uml', 1) else TIMED[meter]}"
 
 
-_METERS = ("modelled.py", "modelled_control.py", "timed.py", "trials.py")
+_PACKAGE = Path(__file__).parents[1]
+# The code that decides a reading, below the package's folder.
+_MEASURING = (
+    *("guest/**/*", "model/**/*", "workloads/**/*"),
+    *("core/machines.py", "core/plan.py", "core/scenarios.py", "core/topology.py"),
+    *("measure/modelled.py", "measure/timed.py", "measure/trials.py"),
+)
 
 
 @cache
@@ -45,7 +49,5 @@ def source_digest() -> str:
 
     It names no series. The module is not in it, since it counts as a part of the build.
     """
-    meters = (Path(__file__).with_name(name) for name in _METERS)
-    model_code = sorted(Path(library.__file__).parent.glob("*.py"))
-    sources = digest_files(*meters, *model_code, *library.SOURCES)
-    return digest(sources, initramfs.source_digest(), repr(MACHINES))
+    paths = (path for pattern in _MEASURING for path in sorted(_PACKAGE.glob(pattern)))
+    return digest_files(*(path for path in paths if path.suffix in (".py", ".c", ".h")))

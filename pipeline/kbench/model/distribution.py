@@ -9,7 +9,7 @@ _BUCKET_BITS = 5  # 16 buckets to a doubling
 
 
 def percentiles(times_ns: Sequence[float]) -> dict[str, float]:
-    """`times_ns` is sorted."""
+    """`times_ns` must be sorted."""
     ranks = {f"p{p}": times_ns[(len(times_ns) - 1) * p // 100] for p in (90, 95, 99)}
     middle, mean = round(median(times_ns), 3), round(fmean(times_ns), 3)
     return {"min": times_ns[0], "p50": middle, **ranks, "max": times_ns[-1], "mean": mean}

@@ -1,4 +1,4 @@
-"""Compiles the QEMU plugin in plugin/, and spells its arguments."""
+"""Compiles the QEMU plugin in plugin/, and builds its arguments."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,20 +17,20 @@ def compile_plugin(cache: Path) -> Path:
 
 
 def plugin_arguments(
-    profile: Profile, scenarios: Sequence[str] = (), batches: Sequence[int] = ()
+    profile: Profile, windows: Sequence[str] = (), batches: Sequence[int] = ()
 ) -> tuple[str, ...]:
-    """`batches` has the operations in a batch of each scenario, if they are not BATCH."""
+    """`windows` names what the guest will mark, and `batches` has the batch size of each."""
     return (
         *(f"{level}={entries}:{ways}" for level, (entries, ways) in profile.geometry.items()),
         *(f"{event}={round(cost * 1000)}" for event, cost in profile.costs.items()),
         *(f"{queue}={size}" for queue, size in profile.queues.items()),
         f"batch={BATCH}",
         f"rounds={ROUNDS}",
-        *([f"names={':'.join(scenarios)}"] if scenarios else []),
+        *([f"names={':'.join(windows)}"] if windows else []),
         *([f"batches={':'.join(map(str, batches))}"] if batches else []),
     )
 
 
 def model_version(profile: Profile) -> str:
-    """Tells profiles apart by all that they say to the plugin."""
+    """A digest of everything that the profile passes to the plugin."""
     return digest(*plugin_arguments(profile))

@@ -30,7 +30,7 @@ class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     queues: dict[str, Annotated[int, Meta(ge=1, le=4096)]] = {}
 
     def nanoseconds(self, events: Mapping[str, float]) -> float:
-        """Where the events say how long the OVERLAPPING ones stalled the CPU, that counts."""
+        """Prices the events. If they hold the stall time, that replaces the OVERLAPPING costs."""
         overlapping = OVERLAPPING if STALLS in events else ()
         priced = (
             cost * events.get(name, 0)
@@ -41,7 +41,7 @@ class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def load_profile(path: Path | None = None) -> Profile:
-    """A user's profile has the entries of the default one, but may lack queues and divisions."""
+    """A user's profile needs the default one's entries, except for queues and divisions."""
     default = msgspec.toml.decode(DEFAULT.read_bytes(), type=Profile)
     if path is None:
         return default

@@ -14,23 +14,23 @@ FIGURE_PATTERN = r"kbench-model figure (?P<test_case_id>\S+) (?P<measurement>\S+
 
 @dataclass
 class Simulation:
-    """What the plugin saw in one scenario's timed batches."""
+    """What the plugin saw in the timed batches of one window."""
 
-    lookups: int
+    operations: int
     rounds: list[Round] = field(default_factory=list)
-    times_ns: list[float] = field(default_factory=list)  # per lookup, of each batch, rising
+    times_ns: list[float] = field(default_factory=list)  # per operation, for each batch, sorted
     sites: dict[int, Counter[str]] = field(default_factory=dict)  # events by code address
     runs: Counter[int] = field(default_factory=Counter)  # how often code was entered there
-    rival_operations: int = 0  # on other vCPUs
+    contending_operations: int = 0  # on other vCPUs
     shared: list[tuple[int, int, int]] = field(default_factory=list)  # code, data, operations
-    # In a profile: each frame's caller and return address; each instruction's frame, address,
-    # bytes and events for an operation.
+    # Only a profile has these. A frame has a caller and a return address. An instruction has a
+    # frame, an address, its bytes and its events for one operation.
     frames: dict[int, tuple[int, int]] = field(default_factory=dict)
     instructions: list[tuple[int, int, bytes, dict[str, float]]] = field(default_factory=list)
 
 
 def split_report(output: bytes) -> tuple[bytes, bytes]:
-    """QEMU's output, as the guest's console and the plugin's report."""
+    """Splits QEMU's output into the guest's console and the plugin's report."""
     console, found, rest = output.rpartition(PREFIX + b"begin ")
     return (console, found + rest) if found else (output, b"")
 
@@ -48,8 +48,8 @@ def parse_report(report: bytes) -> list[Simulation]:
         match line.split()[1:]:
             case ["begin", *events]:
                 pass
-            case ["scenario", lookups]:
-                simulations.append(Simulation(int(lookups)))
+            case ["scenario", operations]:
+                simulations.append(Simulation(int(operations)))
             case ["round", median, mad]:
                 one = Round(median_ns=int(median) / 1000, sample_mad_ns=int(mad) / 1000)
                 simulations[-1].rounds.append(one)
@@ -66,8 +66,8 @@ def parse_report(report: bytes) -> list[Simulation]:
                 found = dict(zip(events, map(float, counts), strict=True))
                 instruction = int(frame), int(address, 16), bytes.fromhex(code), found
                 simulations[-1].instructions.append(instruction)
-            case ["rivals", operations]:
-                simulations[-1].rival_operations = int(operations)
+            case ["contenders", operations]:
+                simulations[-1].contending_operations = int(operations)
             case ["shared", code, data, operations]:
                 simulations[-1].shared.append((int(code, 16), int(data, 16), int(operations)))
     return simulations

@@ -1,4 +1,4 @@
-"""Which function writes which object that another CPU writes too."""
+"""Names the functions that write to cache lines which another CPU writes too, and the objects."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,13 +13,13 @@ from kbench.model.symbols import Symbols
 
 UNNAMED = "allocated memory"
 
-Objects = Sequence[tuple[int, int, str]]  # that the guest named: an address, a size and a name
+Objects = Sequence[tuple[int, int, str]]  # the guest reports an address, a size and a name
 
 
 def with_sharing(
     reading: Reading, simulation: Simulation, symbols: Symbols, objects: Objects
 ) -> Reading:
-    if not simulation.rival_operations:
+    if not simulation.contending_operations:
         raise BootError("the guest's other CPUs ran nothing while the first was timed")
     writes = shared_writes(simulation, symbols, objects)
     total = round(sum((each.lines for each in writes), 0.0), 4)
@@ -30,7 +30,7 @@ def with_sharing(
 def shared_writes(
     simulation: Simulation, symbols: Symbols, objects: Objects
 ) -> tuple[SharedWrite, ...]:
-    """The most frequent comes first."""
+    """The most frequent write comes first."""
 
     def name(address: int) -> tuple[str, int]:
         known = ((name, address - at) for at, size, name in objects if at <= address < at + size)
@@ -41,7 +41,7 @@ def shared_writes(
         totals[symbols.function(site), *name(address)] += operations
     return tuple(
         SharedWrite(
-            function=function, object=target, offset=offset, lines=count / simulation.lookups
+            function=function, object=target, offset=offset, lines=count / simulation.operations
         )
         for (function, target, offset), count in sorted(totals.items(), key=lambda t: (-t[1], t[0]))
     )

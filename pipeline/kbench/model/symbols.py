@@ -1,13 +1,10 @@
 """Names the function or the variable at a guest address."""
 
+import io
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-
-from elftools.common.exceptions import ELFError
-from elftools.elf.elffile import ELFFile
-from elftools.elf.sections import SymbolTableSection
 
 from kbench.core.errors import BuildError
 from kbench.core.kernel import Kernel
@@ -20,20 +17,21 @@ class Symbols:
         try:
             symbols = [*_kernel_symbols(kernel.symbols)]
             symbols += _module_symbols(kernel.module, module_text)
-        except (ValueError, ELFError) as error:
+        except ValueError as error:
             raise BuildError(f"the build left symbols that cannot be read: {error}") from None
-        # Of several names for one address, a function's beats a marker like __sched_text_start.
+        # If an address has several names, prefer a function to a marker like __sched_text_start.
         symbols.sort(key=lambda s: (s[0], s[1] != UNKNOWN, not s[1].startswith("_"), s[1]))
         self._starts = [address for address, _ in symbols]
         self._names = [name for _, name in symbols]
         self._system_map = kernel.symbols
+        self.module_text = module_text
 
     def function(self, address: int) -> str:
         # The compiler's clones (.isra.0, .part.3, .cold) are renumbered by unrelated changes.
         return self.symbol(address)[0].partition(".")[0]
 
     def symbol(self, address: int) -> tuple[str, int]:
-        """Its whole name, and where it starts."""
+        """The full name of the symbol that holds the address, and the address of its start."""
         index = bisect_right(self._starts, address)
         return (self._names[index - 1], self._starts[index - 1]) if index else (UNKNOWN, 0)
 
@@ -42,7 +40,7 @@ class Symbols:
         return f"{name}+{address - start:#x}" if address > start else name
 
     def variable(self, address: int) -> tuple[str, int] | None:
-        """The kernel's static variable that holds the address, and the offset in it."""
+        """The name of the kernel's static variable that holds the address, and the offset in it."""
         starts, names = self._variables
         index = bisect_right(starts, address)
         if not 0 < index < len(starts):
@@ -67,8 +65,13 @@ def _kernel_symbols(system_map: Path) -> Iterator[tuple[int, str]]:
 
 
 def _module_symbols(module: Path, text_address: int) -> Iterator[tuple[int, str]]:
-    with module.open("rb") as file:
-        elf = ELFFile(file)
+    # Imported here, because it is slow to load and most commands need no symbols.
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.elffile import ELFFile
+    from elftools.elf.sections import SymbolTableSection
+
+    try:
+        elf = ELFFile(io.BytesIO(module.read_bytes()))
         text = elf.get_section_index(".text")
         table = elf.get_section_by_name(".symtab")
         if text is None or not isinstance(table, SymbolTableSection):
@@ -77,3 +80,5 @@ def _module_symbols(module: Path, text_address: int) -> Iterator[tuple[int, str]
             if symbol["st_shndx"] == text and symbol["st_info"]["type"] == "STT_FUNC":
                 yield text_address + symbol["st_value"], symbol.name
         yield text_address + elf.get_section(text)["sh_size"], UNKNOWN
+    except ELFError as error:
+        raise ValueError(error) from None

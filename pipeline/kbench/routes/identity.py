@@ -1,91 +1,120 @@
-"""What can be said of a scenario's workload without building it. NumPy is not imported."""
+"""Which routing table is wanted, and what can be said of it without building it.
+
+A run that finds all its readings in the cache gets no further than this, so NumPy is loaded late.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache as memoized
 from pathlib import Path
 from stat import S_ISREG
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from kbench import catalog
-from kbench.core import control, plan, topology
+from kbench.core import plan, topology
 from kbench.core.errors import UsageError
-from kbench.core.scenarios import BATCH, LOOKUPS, Family, Scenario, TableKind
-from kbench.system import delimited, text
+from kbench.core.scenarios import Family, Scenario, TableKind, TableSettings
+from kbench.system import delimited, input_files, progress, text
 from kbench.system.files import digest, digest_files, write_atomic
 
-# Names a series of results. Raise it with any edit that changes the routes, the destinations or
-# the router of a scenario. tests/measure/test_versions.py holds their digests.
-# An edit to a reader needs none: a series has the digest of the routes that were read, and
-# `recipe` has that of the readers' source.
-VERSION = 1
+if TYPE_CHECKING:
+    from kbench.routes.reading import RouteFile
+    from kbench.routes.table import Table
 
 _GENERATED_SIZE = {4: 500_000, 6: 40_000}
 
 
 @dataclass(frozen=True)
 class TableChoice:
-    """Scenarios with equal choices share a table."""
+    """Scenarios with equal choices have the same table."""
 
     family: Family
     kind: TableKind
     file: Path | None
+    format: str | None  # of the file, if the user named it
     size: int | None  # None for the whole of a file
-    seed: int = 0
-    format: str | None = None  # of the file, if the user named it
-    script: control.Script | None = None
-    default_route: bool = False
+    seed: int
+    default_route: bool
+
+    @property
+    def source(self) -> str:
+        return self.file.name if self.file else "synthetic"
+
+    def digest(self) -> str:
+        """Changes whenever the table's routes would."""
+        content = f"{_content(self.file)} {self.format}" if self.file else ""
+        shape = f"{self.family} {self.kind} {self.size} {self.seed} {self.default_route}"
+        return digest(_source_digest(), content, shape)
 
 
-def table_choice(
-    scenario: Scenario,
-    routes_file: Path | None,
-    route_count: int | None,
-    routes_format: str | None = None,
-) -> TableChoice:
-    family = catalog.probe(scenario).family
-    if scenario.table == "48" and family == 4:
-        raise UsageError(f"the scenario {scenario.name}: a table of /48 routes needs an IPv6 probe")
-    file = routes_file if scenario.table == "internet" else None
-    size = route_count or scenario.size or (None if file else _GENERATED_SIZE[family])
-    if scenario.topology != "plain" and scenario.size and route_count:
-        # The paths that flows take differ between builds. In a large table, so would the misses.
-        size = min(scenario.size, route_count)
-    script = None
-    if probe := control.PROBES.get(scenario.probe):
-        # Every route's change is timed, and `growth` stands in for a large table.
-        most, script = scenario.size or control.SIZE, probe.script
-        size = min(most, max(route_count or most, control.SMALL_SIZE))
-    return TableChoice(
-        family,
-        scenario.table,
-        file,
-        size,
-        scenario.seed,
-        routes_format,
-        script,
-        scenario.default_route,
-    )
+class Tables:
+    """Chooses and builds tables as the user's options ask. It reads the user's file only once."""
+
+    def __init__(self, settings: TableSettings) -> None:
+        self.route_count = settings.route_count
+        self._settings = settings
+        self._read: RouteFile | None = None
+
+    def choose(
+        self, family: Family, kind: TableKind, size: int | None, seed: int, default_route: bool
+    ) -> TableChoice:
+        file = self._settings.routes if kind == "internet" else None
+        size = size or (None if file else _GENERATED_SIZE[family])
+        format = self._settings.routes_format
+        return TableChoice(family, kind, file, format, size, seed, default_route)
+
+    def build(self, choice: TableChoice, scenario: str, *, warn: bool = True) -> "Table":
+        """Errors name `scenario`. With `warn`, it says so if a file has too few routes."""
+        if not choice.file:
+            table = _generate(choice)
+        else:
+            table = self._from_file(choice.file, choice, scenario)
+            if warn and len(table) < (choice.size or 0):
+                count = f"{len(table):,} IPv{choice.family}"
+                progress.say(f"{choice.file} has only {count} routes; using them all")
+        return table.with_default_route() if choice.default_route else table
+
+    def _from_file(self, file: Path, choice: TableChoice, scenario: str) -> "Table":
+        from kbench.routes.reading import read_routes
+
+        self._read = self._read or read_routes(file, choice.format)
+        whole = self._read.tables[choice.family]
+        table, family = whole.routed(), f"IPv{choice.family}"
+        if not len(whole):
+            raise UsageError(f"{file} has no {family} route, so {scenario} cannot run on it")
+        if not len(table):
+            raise UsageError(
+                f"{file} has only {family} routes to reserved addresses, "
+                f"so {scenario} cannot run on it"
+            )
+        if len(table) < len(whole):
+            progress.say(
+                f"leaving out {len(whole) - len(table):,} {family} routes of {file} "
+                "that lead to loopback, link-local, multicast or the guest's own addresses"
+            )
+        return table if choice.size is None else table.sample(choice.size, choice.seed)
 
 
-def recipe(
-    scenario: Scenario,
-    routes_file: Path | None,
-    route_count: int | None,
-    routes_format: str | None = None,
-) -> str:
-    """A digest that changes whenever the scenario's routes or destinations would."""
-    choice = table_choice(scenario, routes_file, route_count)
-    content = f"{_content(choice.file)} {routes_format}" if choice.file else ""
-    versions = f"{VERSION} {catalog.probe(scenario)}"
-    return digest(
-        versions,
-        _source_digest(),
-        content,
-        f"{choice.family} {choice.kind} {choice.size} {choice.seed}",
-        f"{scenario.pattern} {scenario.operations}",
-    )
+def _generate(choice: TableChoice) -> "Table":
+    from kbench.routes import regular, synthetic
+
+    assert choice.size is not None
+    match choice.kind:
+        case "internet":
+            return synthetic.internet(choice.family, choice.size, choice.seed)
+        case "host":
+            return regular.hosts(choice.family, choice.size, choice.seed)
+        case "subnet":
+            return regular.subnet(choice.family, choice.size, choice.seed)
+        case "48":
+            return regular.sites(choice.size, choice.seed)
+
+
+def recipe(scenario: Scenario, file: Path | None, count: int | None, format: str | None) -> str:
+    """A digest of the scenario and of the user's options for tables."""
+    content = _content(file) if file else ""
+    return digest(msgspec.json.encode(scenario), _source_digest(), content, f"{count} {format}")
 
 
 def families(file: Path, cache: Path, routes_format: str | None = None) -> set[Family]:
@@ -106,10 +135,10 @@ def families(file: Path, cache: Path, routes_format: str | None = None) -> set[F
 
 @memoized
 def _source_digest() -> str:
-    """It names no series, but keeps an edit from being served what the cache holds."""
-    others = (Path(module.__file__ or "") for module in (topology, delimited, text))
-    source = digest_files(*sorted(Path(__file__).parent.glob("*.py")), *others)
-    return digest(source, repr((LOOKUPS, BATCH, plan.GATEWAYS, plan.NOT_ROUTED)))
+    """Keeps the cache from answering for an edited reader or generator. It names no series."""
+    modules = plan, topology, delimited, input_files, text
+    others = (Path(module.__file__ or "") for module in modules)
+    return digest_files(*sorted(Path(__file__).parent.glob("*.py")), *others)
 
 
 def _content(file: Path) -> str:

@@ -1,4 +1,4 @@
-"""Internet tables from a seed.
+"""Generates Internet routing tables from a seed.
 
 Real prefixes are not spread evenly: registries hand out areas from a few ranges, some areas are
 far busier than others, and a holder announces a cluster of neighbouring prefixes of one length.
@@ -27,7 +27,7 @@ _CLUSTER_BITS = {0: 30, 1: 20, 2: 18, 3: 14, 4: 9, 5: 5, 6: 3, 7: 1}
 
 
 @dataclass(frozen=True)
-class Profile:
+class PrefixMix:
     range_length: int
     ranges: dict[int, int]  # weights, by the value of an address's first `range_length` bits
     area_length: int
@@ -37,7 +37,7 @@ class Profile:
     crowding_bits: int  # holders number from the bottom: up to this many leading bits stay 0
 
     def cluster_lengths(self) -> dict[int, int]:
-        """Weights for clusters that give `lengths` for routes: short prefixes cluster less."""
+        """Weights clusters so that routes come out with `lengths`. Short ones cluster less."""
         weights = {}
         for length, weight in self.lengths.items():
             room = max(length - self.area_length, 0)
@@ -47,10 +47,10 @@ class Profile:
 
 
 # Lengths follow the Internet of 2024. The rest is fitted to the trie that its table makes;
-# benchmarks/synthetic_table.py holds the two against each other.
+# benchmarks/synthetic_table.py compares the two.
 # fmt: off
-PROFILES: dict[Family, Profile] = {
-    4: Profile(
+PREFIX_MIXES: dict[Family, PrefixMix] = {
+    4: PrefixMix(
         range_length=8,
         ranges=dict.fromkeys([*range(1, 10), *range(11, 127), *range(128, 176)], 1)
         | dict.fromkeys(range(176, 224), 2),
@@ -61,7 +61,7 @@ PROFILES: dict[Family, Profile] = {
         fill_percent=45,
         crowding_bits=0,
     ),
-    6: Profile(
+    6: PrefixMix(
         range_length=16,
         ranges={0x2001: 25, 0x2620: 4, 0x2C0F: 2}
         | dict.fromkeys(range(0x2400, 0x2410), 4)
@@ -85,40 +85,40 @@ def internet(family: Family, size: int, seed: int = 0) -> Table:
             f"a synthetic Internet table has at most {MAX_SIZE:,} routes, not {size:,}; "
             "give a larger one with --routes"
         )
-    profile = PROFILES[family]
+    mix = PREFIX_MIXES[family]
     stream = Stream(f"internet {family}", seed)
-    areas = _areas(profile, stream, size // profile.routes_per_area + 1)
-    guest = int(ip_network(GUEST_NETWORKS[family])[0]) >> (BITS[family] - profile.area_length)
+    areas = _areas(mix, stream, size // mix.routes_per_area + 1)
+    guest = int(ip_network(GUEST_NETWORKS[family])[0]) >> (BITS[family] - mix.area_length)
     keys = np.empty(0, dtype=np.int64)
     while len(keys) < size:
-        more = _clusters(profile, stream, areas, size // 32 + 1)
-        more = more[more >> 8 >> (_WIDTH - profile.area_length) != guest]
+        more = _clusters(mix, stream, areas, size // 32 + 1)
+        more = more[more >> 8 >> (_WIDTH - mix.area_length) != guest]
         keys = sorted_set(np.concatenate([keys, more]))
     leading = numbers(family, keys >> 8)
     addresses = leading >> (_WIDTH - 32) if family == 4 else leading << (128 - _WIDTH)
     return Table.of(family, addresses, keys & 255).sample(size)
 
 
-def _areas(profile: Profile, stream: Stream, count: int) -> NDArray[np.int64]:
-    inner = profile.area_length - profile.range_length
-    areas = stream.weighted(profile.ranges, count) << inner | stream.below(1 << inner, count)
-    return areas << (_WIDTH - profile.area_length)
+def _areas(mix: PrefixMix, stream: Stream, count: int) -> NDArray[np.int64]:
+    inner = mix.area_length - mix.range_length
+    areas = stream.weighted(mix.ranges, count) << inner | stream.below(1 << inner, count)
+    return areas << (_WIDTH - mix.area_length)
 
 
 def _clusters(
-    profile: Profile, stream: Stream, areas: NDArray[np.int64], count: int
+    mix: PrefixMix, stream: Stream, areas: NDArray[np.int64], count: int
 ) -> NDArray[np.int64]:
     """The keys of the prefixes in `count` clusters."""
-    length = stream.weighted(profile.cluster_lengths(), count)
+    length = stream.weighted(mix.cluster_lengths(), count)
     # A draw below a draw makes the early areas the busy ones. Whoever announces a whole area
     # mostly has it alone.
     shared = areas[stream.below(stream.below(len(areas), count) + 1, count)]
-    alone = (length <= profile.area_length) & (stream.below(4, count) > 0)
-    area = np.where(alone, _areas(profile, stream, count), shared)
-    offset = stream.below(1 << (_WIDTH - profile.area_length), count)
-    start = area | offset >> stream.below(profile.crowding_bits + 1, count)
+    alone = (length <= mix.area_length) & (stream.below(4, count) > 0)
+    area = np.where(alone, _areas(mix, stream, count), shared)
+    offset = stream.below(1 << (_WIDTH - mix.area_length), count)
+    start = area | offset >> stream.below(mix.crowding_bits + 1, count)
 
-    room = np.maximum(length - profile.area_length, 0)  # a cluster stays inside its area
+    room = np.maximum(length - mix.area_length, 0)  # a cluster stays inside its area
     bits = np.minimum(stream.weighted(_CLUSTER_BITS, count), room)
     spare = _WIDTH - length + bits
     start = start >> spare << spare
@@ -126,6 +126,6 @@ def _clusters(
     cluster = np.repeat(np.arange(count), 1 << bits)
     position = np.arange(len(cluster)) - np.searchsorted(cluster, cluster)
     addresses = start[cluster] + (position << (_WIDTH - length[cluster]))
-    announced = stream.below(100, len(cluster)) < profile.fill_percent
+    announced = stream.below(100, len(cluster)) < mix.fill_percent
     keys: NDArray[np.int64] = addresses << 8 | length[cluster]
     return keys[announced]

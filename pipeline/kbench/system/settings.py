@@ -14,7 +14,7 @@ from kbench.core.errors import KvmError
 from kbench.core.metrics import TIME, Metric
 from kbench.core.records import MeterName
 from kbench.core.rule import Rule
-from kbench.core.scenarios import Probe, Scenario
+from kbench.core.scenarios import Probe, Scenario, TableSettings
 from kbench.core.suites import Listing
 from kbench.system import progress
 
@@ -66,14 +66,11 @@ class BuildSettings(HostSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class WorkloadSettings:
+class WorkloadSettings(TableSettings):
     """What the kernel is made to do."""
 
-    # Those chosen, with --rules applied.
+    # The chosen scenarios, with --rules applied.
     scenarios: tuple[Scenario, ...] = field(default_factory=lambda: catalog.listing().choose())
-    routes: Path | None = None
-    route_count: int | None = None
-    routes_format: str | None = None  # None leaves it to the file's content
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,7 +78,7 @@ class MeterSettings(HostSettings):
     """How it is booted and timed."""
 
     meter: MeterName | Literal["auto"] = "auto"
-    second_meter: Literal["auto", "kvm", "uml", "none"] = "auto"  # asked about a modelled culprit
+    second_meter: Literal["auto", "kvm", "uml", "none"] = "auto"  # times a modelled culprit
     culprit_lines: Literal["on", "off"] = "on"
     cpu_profile: Path | None = None
     runner: Literal["qemu", "lava"] = "qemu"
@@ -89,7 +86,7 @@ class MeterSettings(HostSettings):
     lava_device_type: str = "qemu"
     lava_serve: str | None = None  # HOST[:PORT] of this machine, where workers fetch the files
     boot_timeout: float | None = None  # seconds; None scales it with the table
-    boots: int = 7  # of a kernel that a measured meter times by itself
+    boots: int = 7  # how often a measured meter boots a kernel that is not compared
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +94,7 @@ class RuleSettings:
     """When a difference fails a revision."""
 
     rule: Rule = field(default_factory=Rule)
-    metrics: tuple[Metric, ...] = ()  # the user's own, in place of the built-in ones of their names
+    metrics: tuple[Metric, ...] = ()  # the user's own; each replaces the built-in one of its name
     accept: tuple[Accept, ...] = ()
 
 
@@ -126,11 +123,11 @@ class Settings(
     BuildSettings, WorkloadSettings, MeterSettings, RuleSettings, ReportSettings, NotifySettings
 ):
     repo: str = "."
-    listing: Listing = field(default_factory=catalog.listing)  # all that there is to choose from
+    listing: Listing = field(default_factory=catalog.listing)  # every scenario that can be chosen
 
 
 def with_model_instead(settings: Settings, error: KvmError) -> Settings:
-    """After KVM has failed a sound kernel. Unless the meter is left to kbench, that is the end."""
+    """Falls back to the model after KVM failed a sound kernel, unless the user chose the meter."""
     if settings.meter != "auto":
         raise error
     progress.say(f"{error}\ngoing on with --meter model, so nanoseconds are modelled")

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* From an empty system to one with the plan open, the module loaded and the TSC's rate known. */
+/* Opens the plan, loads the module, and measures the TSC's rate. */
 #include "guest.h"
 
 #include <linux/fs.h>
@@ -14,7 +14,7 @@ struct plan plan;
 int plan_fd, module_fd;
 static struct instant started;
 
-/* Both clocks at once: at a step of the kernel's, which may count in jiffies. */
+/* Reads both clocks just as the kernel's clock ticks, since that may count in jiffies. */
 static struct instant read_clocks(void)
 {
 	struct instant best = { 0 };

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Counts how the packets for each next hop left. departures.py judges that. */
+/* Counts how the packets for each next hop left. workloads/probes/transmitted.py checks them. */
 #include "guest.h"
 
 #define MAX_TALLIES 16384

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The library with which each workload's init is linked. */
 #ifndef GUEST_H
 #define GUEST_H
 
@@ -11,8 +12,8 @@
 #define SETTLE_MS 50
 
 /*
- * The start of /plan, as plan.py writes it. Then come the steps that build the router, and the
- * scenarios. The routes are in /routes, and an address for each of them is in /check.
+ * The start of /plan, as guest/plan.py writes it. Then come the steps that build the router, and
+ * the scenarios. The routes are in /routes, and an address for each of them is in /check.
  */
 struct plan {
 	char id[32];
@@ -34,7 +35,7 @@ struct scenario {
 	u32 followed;		/* `timed` if the probe forwards packets, or else 0 */
 	/* Where the plan has its addresses, then the next hop of each followed and checked one. */
 	u32 offset;
-	u32 primer, primer_offset;	/* addresses to look up beforehand, as in Load.primer */
+	u32 primer, primer_offset;	/* addresses to look up beforehand, as in ProbeLoad.primer */
 	u32 cpus;
 	u32 leads;		/* as in struct kbench_job */
 };
@@ -74,9 +75,9 @@ int interface_index(const char *name);
 /* routes.c */
 struct message;
 void add_next_hop(const struct message *route, const u8 *gateway);
-/* A further gateway of the last next hop. */
+/* Adds a further gateway to the last next hop. */
 void add_path(const u8 *gateway);
-/* The number of the first next hop with this gateway, or else the number of next hops. */
+/* Returns the index of the first next hop with this gateway, or their count if none has it. */
 u32 find_next_hop(const u8 *gateway);
 bool leads_to(u32 next_hop, const u8 *gateway);
 /* Message i lies from starts[i] to starts[i + 1], and has i as its sequence number. */
@@ -110,7 +111,7 @@ u64 report_samples(u32 index, u32 *cycles, u32 count);
 PRINTF(1) void record(const char *pattern, ...);
 /* Records as "`tag` line" each line of `text` that starts with `prefix`. */
 void record_lines(const char *tag, const char *text, const char *prefix);
-/* A scenario's value of the metric `name`, which is amount / count. */
+/* Records amount / count as a scenario's value of the metric `name`. */
 void record_metric(u32 index, const char *name, long amount, u64 count);
 void print_record(void);
 /* For a reader of the console, such as LAVA. kbench itself trusts only the record. */

@@ -3,7 +3,7 @@
  * The metric `memory`: the bytes that loading the table left allocated, for each route.
  *
  * Every allocator gets its memory as pages, so this counts what is free: free pages, and the room
- * in the pages of the slabs and of the per-CPU allocator. All else is in use, whoever has it.
+ * in the pages of the slabs and of the per-CPU allocator. Everything else is in use.
  */
 #include "guest.h"
 
@@ -15,14 +15,14 @@
 #define SAMPLES 40
 #define STILL 1000
 
-/* By how many bytes a count may be off: page tables and timers, a thread, slabs not flushed. */
-#define DOUBT 8000
-#define THREAD_DOUBT (32 << 10)
-#define SLAB_DOUBT (1 << 20)
+/* How many bytes a count may be off: for page tables and timers, a thread, and unflushed slabs. */
+#define MARGIN 8000
+#define THREAD_MARGIN (32 << 10)
+#define SLAB_MARGIN (1 << 20)
 /* For each CPU, the per-CPU allocator's reserve, where the module cannot count it. */
-#define PERCPU_DOUBT (5 * PAGE)
-/* No value is given with more doubt than this for each route: half of the metric's floor. */
-#define MAX_DOUBT 4
+#define PERCPU_MARGIN (5 * PAGE)
+/* No value is given with a wider margin than this for each route: half of the metric's floor. */
+#define MAX_MARGIN 4
 
 struct count {
 	long free, threads;
@@ -30,7 +30,7 @@ struct count {
 
 /* These stay open, since opening a file allocates. */
 static int buddyinfo, zoneinfo, slabinfo, drop_caches, shrink[MAX_SLABS];
-static u32 slabs, percpu_doubt;
+static u32 slabs, percpu_margin;
 static struct count before, after_load;
 
 static const char *next_line(const char *text)
@@ -108,7 +108,7 @@ static long spare_percpu_bytes(void)
 
 	if (bytes != -EOPNOTSUPP)
 		return must(bytes, "ask the module");
-	percpu_doubt = PERCPU_DOUBT;
+	percpu_margin = PERCPU_MARGIN;
 	return 0;
 }
 
@@ -160,9 +160,9 @@ void count_memory_after_load(void)
 
 void record_memory(u32 index, u32 cpus)
 {
-	long doubt = (slabs ? DOUBT : SLAB_DOUBT) + percpu_doubt * cpus;
+	long margin = (slabs ? MARGIN : SLAB_MARGIN) + percpu_margin * cpus;
 
-	doubt += __builtin_labs(after_load.threads - before.threads) * THREAD_DOUBT;
-	if (before.free && after_load.free && doubt <= (long)plan.routes * MAX_DOUBT)
+	margin += __builtin_labs(after_load.threads - before.threads) * THREAD_MARGIN;
+	if (before.free && after_load.free && margin <= (long)plan.routes * MAX_MARGIN)
 		record_metric(index, "memory", before.free - after_load.free, plan.routes);
 }

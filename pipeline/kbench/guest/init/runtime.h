@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The little of a C library that init needs. Real ones refuse to start on old kernels. */
+/* The few C library functions that init needs. A real library refuses to start on old kernels. */
 #ifndef RUNTIME_H
 #define RUNTIME_H
 

@@ -6,7 +6,7 @@
 
 static const char *const slabs[] = { "ip_fib_", "fib6_node", "ip6_dst_cache" };
 
-/* Those of the VRF's table, which alone goes by its number, or else those of the main one. */
+/* Counts the prefixes of the VRF's table, which is listed by its id, or else of the main one. */
 static u64 trie_prefixes(const char *statistics)
 {
 	const char *table = after(statistics, "\nId ") ?: after(statistics, "Main:");

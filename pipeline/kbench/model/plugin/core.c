@@ -19,7 +19,7 @@
 struct queue {
 	struct miss {
 		uint64_t position, end;
-		uint64_t *events;	/* of the site that pays for the wait */
+		uint64_t *events;	/* of the site that the stall is charged to */
 	} misses[QUEUE_SIZE];
 	unsigned int head, tail;
 	uint64_t position;	/* instructions, or stores, so far */
@@ -40,7 +40,7 @@ static uint64_t divider_free;
 static uint64_t batch_start;
 static uint32_t batches;
 
-/* The instruction in hand. */
+/* When the running instruction has its address and its value. */
 static uint64_t address_ready, value_ready;
 
 bool core_configure(const char *name, unsigned int size)
@@ -167,7 +167,7 @@ void core_start(const struct instruction *instruction)
 	}
 }
 
-/* The divider does one at a time, but is not held by one that waits for its operands. */
+/* The divider does one division at a time. One that waits for its operands does not block it. */
 static void divide(void)
 {
 	uint64_t price = count_event(DIVISIONS);
@@ -187,7 +187,7 @@ void core_finish(const struct instruction *instruction)
 		registers[__builtin_ctz(set)] = value_ready;
 }
 
-/* After the branch has finished, and before the penalty is booked. */
+/* Call this after the branch has finished, and before the penalty is booked. */
 void core_mispredict(void)
 {
 	wait_for(&window, value_ready);

@@ -41,13 +41,13 @@ static struct recent {
 	uint32_t frame;
 } recents[1024];
 
-/* Most accesses repeat the one before, and then change nothing. */
+/* Most accesses hit the same line as the one before, and so change no cache. */
 static struct stream {
 	uint64_t line;
 	uint32_t frame;
 } code, data;
 
-/* Lines and translations that are on their way. */
+/* Cache lines and translations that have been asked for and have not arrived yet. */
 static struct arrival {
 	uint32_t key;
 	uint64_t time, delay;
@@ -86,16 +86,16 @@ bool memory_configured(void)
 	return miss_limit;
 }
 
-static bool forgiving;
+static bool l1i_is_free;
 
-void memory_forgive_code(void)
+void memory_waive_l1i_misses(void)
 {
-	forgiving = true;
+	l1i_is_free = true;
 }
 
 void memory_reset(void)
 {
-	forgiving = false;
+	l1i_is_free = false;
 	for (struct cache *cache = caches; cache < caches + LEVELS; cache++)
 		memset(cache->keys, 0, sizeof(*cache->keys) * cache->sets * cache->ways);
 	map_clear(&frames);
@@ -198,7 +198,7 @@ static uint64_t fill(enum level first, uint32_t line, uint32_t *after)
 	return count_event(L2_MISSES) + (in_l3 ? 0 : count_event(L3_MISSES));
 }
 
-/* Nothing starts while code is missing. */
+/* No instruction starts while the CPU waits for code. */
 void memory_fetch(uint64_t start, uint64_t end)
 {
 	for (uint64_t line = start >> LINE_SHIFT; line <= (end - 1) >> LINE_SHIFT; line++) {
@@ -211,7 +211,7 @@ void memory_fetch(uint64_t start, uint64_t end)
 		if (!touch(L1I, physical_line(&code))) {
 			uint64_t price = count_event(L1I_MISSES);
 
-			delay += (forgiving ? 0 : price) + fill(L1I, physical_line(&code), &after);
+			delay += (l1i_is_free ? 0 : price) + fill(L1I, physical_line(&code), &after);
 		}
 		ledger.events[STALLS] += delay;
 		ledger.now += delay;

@@ -33,7 +33,7 @@ extern struct ledger {
 	uint64_t costs[EVENTS];
 } ledger;
 
-/* Returns the price of one, for the caller to place in time. */
+/* Counts one event and returns its cost. The caller decides when that time passes. */
 static inline uint64_t count_event(enum event event)
 {
 	ledger.events[event]++;
@@ -107,7 +107,7 @@ bool memory_limit_misses(unsigned int count);
 bool memory_configured(void);
 void memory_reset(void);
 /* Until the next reset, code that misses the first cache and hits the second costs nothing. */
-void memory_forgive_code(void);
+void memory_waive_l1i_misses(void);
 void memory_fetch(uint64_t start, uint64_t end);
 /* Returns when the data is there, if it is asked for at `start`. */
 uint64_t memory_access(uint64_t address, uint64_t start);
@@ -125,7 +125,7 @@ void branches_resolve(struct branch *branch, uint64_t target);
 /* sharing.c. `site` is where the code around the instruction starts. */
 void sharing_next_operation(void);
 void sharing_store(uint64_t site, const struct instruction *instruction, uint64_t address);
-void sharing_rival_store(uint64_t address);
+void sharing_contender_store(uint64_t address);
 void sharing_report(void);
 
 /* profile.c */
@@ -161,7 +161,7 @@ void report_scenario(unsigned int batch, unsigned int rounds);
 void report_site(uint64_t address, uint64_t runs, const uint64_t *events);
 void report_frame(unsigned int id, unsigned int caller, uint64_t return_address);
 void report_instruction(unsigned int frame, const struct code *code, const double *events);
-void report_rivals(uint64_t operations);
+void report_contenders(uint64_t operations);
 void report_shared(uint64_t site, uint64_t address, uint64_t operations);
 void report_print(char *names);
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * The `model` meter's QEMU plugin: follows the first vCPU through the windows that the guest marks.
- * Of the others, its rivals, it sees only what they write in theirs. All take turns in one thread.
+ * Of the other vCPUs, the contenders, it sees only the writes. All vCPUs take turns in one thread.
  *
  * Arguments: LEVEL=ENTRIES:WAYS for each cache and TLB, EVENT=PICOSECONDS for each cost, window=N,
  * stores=N, misses=N, batch=N, rounds=N, and names=A:B:... for the scenarios. batches=N:M:...
@@ -39,26 +39,26 @@ static enum { FIRMWARE, KERNEL, INIT } stage;
 static bool instrumenting, in_scenario, timed, in_window;
 static bool leading;	/* this batch, among the timed ones, only warms the CPU */
 static struct site *current;	/* NULL outside a window */
-static const struct instruction *in_hand;	/* one of its instructions, which has started */
-static bool by_operation;	/* a timed window marks each operation, as one with rivals does */
-static uint64_t rival_windows;	/* a bit for each vCPU that is in one */
-static uint64_t rival_operations;
+static const struct instruction *running;	/* the instruction of `current` that has started */
+static bool by_operation;	/* a timed window marks each operation, if there are contenders */
+static uint64_t contender_windows;	/* a bit for each vCPU that is in a window */
+static uint64_t contending_operations;
 
 /* QEMU calls back only for a site and for an access. This runs the instructions in between. */
 static void run_up_to(const struct instruction *instruction)
 {
-	while (in_hand < instruction) {
-		core_finish(in_hand);
+	while (running < instruction) {
+		core_finish(running);
 		if (profiling)
 			ledger.events += EVENTS;
-		core_start(++in_hand);
+		core_start(++running);
 	}
 }
 
 static void finish_site(void)
 {
 	run_up_to(current->instructions + current->length - 1);
-	core_finish(in_hand);
+	core_finish(running);
 }
 
 static void on_site(unsigned int vcpu, void *data)
@@ -84,25 +84,25 @@ static void on_site(unsigned int vcpu, void *data)
 	else
 		ledger.events = leading ? uncounted : site->events;
 	memory_fetch(site->start, site->last.next);
-	in_hand = site->instructions;
-	core_start(in_hand);
+	running = site->instructions;
+	core_start(running);
 }
 
 static void on_access(unsigned int vcpu, uint32_t info, uint64_t address, void *data)
 {
 	const struct instruction *last;
 
-	if (vcpu && timed && rival_windows >> vcpu & 1 && qemu_plugin_mem_is_store(info))
-		sharing_rival_store(address);
+	if (vcpu && timed && contender_windows >> vcpu & 1 && qemu_plugin_mem_is_store(info))
+		sharing_contender_store(address);
 	if (!current || vcpu)
 		return;
 	/* An instruction of another site is that string instruction. */
 	last = current->instructions + current->length - 1;
 	run_up_to(data >= (void *)current->instructions && data <= (void *)last ? data : last);
-	core_access(in_hand, address, 1u << qemu_plugin_mem_size_shift(info),
+	core_access(running, address, 1u << qemu_plugin_mem_size_shift(info),
 		    qemu_plugin_mem_is_store(info));
 	if (by_operation && qemu_plugin_mem_is_store(info))
-		sharing_store(current->start, in_hand, address);
+		sharing_store(current->start, running, address);
 }
 
 static void start_scenario(void)
@@ -150,27 +150,27 @@ static void finish_scenario(void)
 	for (struct site *site = sites; site; site = site->older)
 		if (timed && site->events[INSTRUCTIONS])
 			report_site(site->start, site->runs, site->events);
-	if (rival_operations)
-		report_rivals(rival_operations);
-	rival_operations = 0;
+	if (contending_operations)
+		report_contenders(contending_operations);
+	contending_operations = 0;
 	sharing_report();
 	in_scenario = timed = false;
 }
 
-static void on_rival_marker(unsigned int vcpu, enum marker marker)
+static void on_contender_marker(unsigned int vcpu, enum marker marker)
 {
 	if (marker == NEXT) {
-		rival_windows |= 1ull << vcpu;
-		rival_operations += timed;
+		contender_windows |= 1ull << vcpu;
+		contending_operations += timed;
 	} else {
-		rival_windows &= ~(1ull << vcpu);
+		contender_windows &= ~(1ull << vcpu);
 	}
 }
 
 static void on_marker(unsigned int vcpu, void *data)
 {
 	if (vcpu) {
-		on_rival_marker(vcpu, (uintptr_t)data);
+		on_contender_marker(vcpu, (uintptr_t)data);
 		return;
 	}
 	switch ((enum marker)(uintptr_t)data) {
@@ -200,7 +200,7 @@ static void on_marker(unsigned int vcpu, void *data)
 			sharing_next_operation();
 		break;
 	case LONG:
-		memory_forgive_code();
+		memory_waive_l1i_misses();
 		break;
 	case LEAD:
 		leading = true;

@@ -42,7 +42,7 @@ struct tally {
 	uint64_t *site_events;
 	unsigned int id, length;
 	bool in_batch;
-	uint64_t events[];	/* of the batch in hand */
+	uint64_t events[];	/* of the current batch */
 };
 
 static struct frame root, *frame = &root, *frames;

@@ -2,16 +2,16 @@
 /*
  * The plugin's report, which model/report.py reads. It follows the guest's console on standard
  * output when QEMU exits, because a log is all that a LAVA server returns. Times are picoseconds
- * per lookup, and every line starts with "kbench-model ".
+ * per operation, and every line starts with "kbench-model ".
  *
  *	begin EVENT...			the names of the counts in "site" lines
- *	scenario LOOKUPS
+ *	scenario OPERATIONS
  *	round MEDIAN MAD
  *	times TIME:BATCHES...
  *	site ADDRESS RUNS COUNT...	the totals of straight-line code that starts there
  *	frame ID CALLER RETURN		in a profile: a call, made in frame CALLER; 0 is the top
  *	code FRAME ADDRESS HEX COUNT...	in a profile: one instruction, for each operation
- *	rivals OPERATIONS		that other vCPUs began meanwhile, if there were any
+ *	contenders OPERATIONS		that other vCPUs began meanwhile, if there were any
  *	shared SITE ADDRESS OPERATIONS	code that writes a cache line which they write too
  *	figure NAME NANOSECONDS ns	each median of rounds, for LAVA's test cases
  *	end CRC				the CRC-32 of the lines before it
@@ -208,9 +208,9 @@ void report_instruction(unsigned int frame, const struct code *code, const doubl
 	fputc('\n', out());
 }
 
-void report_rivals(uint64_t operations)
+void report_contenders(uint64_t operations)
 {
-	fprintf(out(), PREFIX "rivals %" PRIu64 "\n", operations);
+	fprintf(out(), PREFIX "contenders %" PRIu64 "\n", operations);
 }
 
 void report_shared(uint64_t site, uint64_t address, uint64_t operations)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Counts the cache lines that an operation of the first vCPU writes and another vCPU writes too.
- * It matters only that both do while the scenario is timed, so not how the vCPUs take turns.
+ * Both must do so while the scenario is timed. The order in which they run does not matter.
  */
 #include <stdlib.h>
 
@@ -10,7 +10,7 @@
 #define LINE_BITS 6
 #define RARE 50		/* less than once in so many operations */
 
-/* The operations in which one instruction was the first to write one line. */
+/* Counts the operations in which one instruction was the first to write one line. */
 struct write {
 	const struct instruction *instruction;
 	uint64_t site, address, operations;
@@ -18,7 +18,7 @@ struct write {
 };
 
 struct line {
-	bool by_rival;
+	bool by_contender;
 	uint64_t last_operation;
 	struct write *writes;
 	struct line *older;
@@ -47,9 +47,9 @@ void sharing_next_operation(void)
 	operation++;
 }
 
-void sharing_rival_store(uint64_t address)
+void sharing_contender_store(uint64_t address)
 {
-	line_at(address)->by_rival = true;
+	line_at(address)->by_contender = true;
 }
 
 void sharing_store(uint64_t site, const struct instruction *instruction, uint64_t address)
@@ -71,8 +71,8 @@ void sharing_store(uint64_t site, const struct instruction *instruction, uint64_
 }
 
 /*
- * Reports and forgets all. An instruction's rare writes are summed up, with one of their addresses,
- * so that the report stays short.
+ * Reports the shared writes, and frees them. An instruction's rare writes are summed up under one
+ * of their addresses, so that the report stays short.
  */
 void sharing_report(void)
 {
@@ -87,7 +87,7 @@ void sharing_report(void)
 			bool rare = write->operations * RARE < operation;
 
 			line->writes = write->next;
-			if (!line->by_rival) {
+			if (!line->by_contender) {
 				free(write);
 			} else if (rare && *total) {
 				((struct write *)(uintptr_t)*total)->operations += write->operations;

@@ -6,18 +6,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kbench.core.errors import UsageError
-from kbench.core.scenarios import BATCH, ROUNDS, Scenario
+from kbench.core.scenarios import BATCH, ROUNDS
 from kbench.routes.stream import Stream
 from kbench.routes.table import Numbers, Table, is_routed, numbers
+from kbench.workloads.probes.scenario import ProbeScenario
 
 _PASSES = 10
 _MULTICAST = int(ip_address("224.0.0.0"))
-# They ask the table whatever the address is. Their callers deal with multicast.
+# These probes ask the table for any address, since in the kernel their callers handle multicast.
 _TABLE_PROBES = ("fib_lookup", "fib_table_lookup")
 
 
-def step_through(scenario: Scenario, table: Table) -> tuple[Numbers, Numbers, Numbers]:
-    """The warm-up, which repeats the first address, the timed addresses, and their leads.
+def step_through(scenario: ProbeScenario, table: Table) -> tuple[Numbers, Numbers, Numbers]:
+    """Returns the warm-up, which repeats the first address, the timed addresses, and their leads.
 
     A lead is the step before a hit, if that was a miss. It has walked much the same path.
     """
@@ -46,11 +47,11 @@ def step_through(scenario: Scenario, table: Table) -> tuple[Numbers, Numbers, Nu
     return warmup, timed, np.where(missed, before, warmup[:count]) if missed.any() else timed[:0]
 
 
-def _is_hit(scenario: Scenario, table: Table, addresses: Numbers) -> NDArray[np.bool_]:
+def _is_hit(scenario: ProbeScenario, table: Table, addresses: Numbers) -> NDArray[np.bool_]:
     starts, ends = table.ranges()
     rows = np.searchsorted(starts, addresses, side="right") - 1
     hit: NDArray[np.bool_] = (rows >= 0) & (addresses <= np.maximum.accumulate(ends)[rows])
     covered = addresses[hit]
     asked = is_routed(table.family, covered, covered)
-    hit[hit] = asked | (covered >= _MULTICAST) if scenario.probe in _TABLE_PROBES else asked
+    hit[hit] = asked | (covered >= _MULTICAST) if scenario.function in _TABLE_PROBES else asked
     return hit

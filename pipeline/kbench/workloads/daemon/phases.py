@@ -7,87 +7,60 @@ the others. The script does its work on a quarter of the table, and then on all 
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
-from kbench.core.control import GROWTH, LEAST_SIZE, PROBES, Action, Script
-from kbench.core.plan import GATEWAYS, Load
+from kbench.core.plan import GATEWAYS
+from kbench.core.scenarios import Family
 from kbench.core.topology import Neighbour, Topology, router
 from kbench.guest import netlink
 from kbench.guest.netlink import Message
+from kbench.workloads.daemon.scenario import Action, Script
 
-_PHASE = struct.Struct("<47sx6I")  # struct phase, in init/control/control.h
+_PHASE = struct.Struct("<47sx6I")  # struct phase, in init/control.h
 _TIMED, _MARKED, _MEMORY = 1, 2, 4
+_GROWTH = 4  # the whole table, over the part that is timed first
 _FLAPPING = 1  # the interface that goes down, and the first gateway on it
 
 
 @dataclass(frozen=True)
 class Phase:
-    """Requests, or else one dump."""
+    """One step of a script: either a list of requests or one dump."""
 
     messages: Sequence[Message]
     purpose: str  # completes "the kernel refused 3 requests to", or "the dump after"
-    action: Action | None = None  # it is timed, as this
+    action: Action | None = None  # set if the phase is timed
     operations: int = 0  # the routes or nexthops that share its time
-    whole: bool = False  # on the whole table
-    attributes: tuple[int, ...] = ()  # of a dump: those by which its entries are told apart,
-    entries: Sequence[Message] = ()  # and the requests that would have made what it must give
+    whole: bool = False  # it works on the whole table, and not on the quarter
+    attributes: tuple[int, ...] = ()  # of a dump: the attributes that tell its entries apart
+    entries: Sequence[Message] = ()  # of a dump: the requests that made the entries it must give
 
+    def encode(self, scenarios: Sequence[str]) -> bytes:
+        """The header, the messages, and for each interface the places that take its index.
 
-def script_of(load: Load) -> Script | None:
-    """None for a load of the module's probes."""
-    probe = PROBES.get(load.lookups[0].workload.scenario.probe) if load.lookups else None
-    return probe.script if probe else None
-
-
-def phases(load: Load) -> tuple[Phase, ...]:
-    script = script_of(load)
-    return _phases(script, load.family, load.routes) if script else ()
-
-
-def wanted(load: Load) -> dict[Action, str]:
-    """The name of a scenario for each action that has one."""
-    scenarios = (each.workload.scenario for each in load.lookups)
-    return {PROBES[each.probe].action: each.name for each in scenarios}
-
-
-def windows(load: Load) -> list[tuple[str, Phase]]:
-    """The phases that init marks for the model, in order, with names for their figures."""
-    names = wanted(load) if script_of(load) else {}
-    return [
-        (names[each.action] + ("" if each.whole else ".quarter"), each)
-        for each in phases(load)
-        if each.action in names
-    ]
-
-
-def encode(load: Load) -> bytes:
-    names = {id(phase): name for name, phase in windows(load)}
-    return b"".join(_encode(each, names.get(id(each), "")) for each in phases(load))
-
-
-def _encode(phase: Phase, name: str) -> bytes:
-    """The header, the messages, and for each interface the places that take its index."""
-    places: dict[str, list[int]] = {}
-    size = 0
-    for message in phase.messages:
-        for offset, interface in message.interfaces:
-            places.setdefault(interface, []).append(size + offset)
-        size += len(message.data)
-    memory = phase.action == "insert" and phase.whole
-    header = _PHASE.pack(
-        name.encode() if phase.whole else b"",
-        _TIMED * bool(phase.action) | _MARKED * bool(name) | _MEMORY * memory,
-        phase.operations,
-        sum(1 << each for each in phase.attributes),
-        len(phase.messages),
-        size,
-        len(places),
-    )
-    references = (
-        struct.pack(f"<15sx{len(offsets) + 1}I", interface.encode(), len(offsets), *offsets)
-        for interface, offsets in places.items()
-    )
-    return b"".join((header, *(each.data for each in phase.messages), *references))
+        `scenarios` are those that time this phase. Init marks it for the model if there are any.
+        """
+        places: dict[str, list[int]] = {}
+        size = 0
+        for message in self.messages:
+            for offset, interface in message.interfaces:
+                places.setdefault(interface, []).append(size + offset)
+            size += len(message.data)
+        flags = (_TIMED if self.action else 0) | (_MARKED if scenarios else 0)
+        if self.action == "insert" and self.whole:
+            flags |= _MEMORY
+        header = _PHASE.pack(
+            scenarios[-1].encode() if scenarios and self.whole else b"",
+            flags,
+            self.operations,
+            sum(1 << each for each in self.attributes),
+            len(self.messages),
+            size,
+            len(places),
+        )
+        references = (
+            struct.pack(f"<15sx{len(offsets) + 1}I", interface.encode(), len(offsets), *offsets)
+            for interface, offsets in places.items()
+        )
+        return b"".join((header, *(each.data for each in self.messages), *references))
 
 
 @dataclass(frozen=True)
@@ -97,18 +70,16 @@ class _Route:
     message: Message
 
 
-@lru_cache(maxsize=8)
-def _phases(script: Script, family: int, rows: bytes) -> tuple[Phase, ...]:
-    topology = router(4 if family == 4 else 6)
+def script_phases(script: Script, family: Family, rows: bytes) -> tuple[Phase, ...]:
+    """`rows` holds the table, as `RoutingLoad.routes` does."""
+    topology = router(family)
     size = 6 if family == 4 else 18
     templates = [netlink.new_route(gateway) for gateway in topology.gateways]
     routes = [
         _Route(row[:-1], topology.gateways[row[-1]], netlink.route_to(templates[row[-1]], row[:-1]))
         for row in (rows[at : at + size] for at in range(0, len(rows), size))
     ]
-    if len(routes) < LEAST_SIZE:
-        return ()
-    part = routes[: len(routes) // GROWTH]
+    part = routes[: len(routes) // _GROWTH]
     if script == "routes":
         first, second = _route_work(topology, part), _route_work(topology, routes)
     elif script == "nexthop-dump":
@@ -128,7 +99,7 @@ def _route_dump(topology: Topology, routes: Iterable[_Route], after: str) -> Pha
 
 
 def _flap(topology: Topology, routes: Sequence[_Route]) -> tuple[Phase, list[_Route], Phase]:
-    """The link goes down, these routes stay, and it comes up again."""
+    """The phase that takes a link down, the routes that stay, and the phase that brings it up."""
     link = topology.interfaces[_FLAPPING]
     kept = [each for each in routes if each.gateway.interface != link.name]
     down = Phase(
@@ -156,7 +127,7 @@ def _route_work(topology: Topology, routes: Sequence[_Route]) -> Iterator[Phase]
 
 
 def _nexthops(routes: Sequence[_Route]) -> dict[int, Message]:
-    """One for each route, numbered from 1."""
+    """Requests for one nexthop object for each route, by their ids, which start at 1."""
     return {n: netlink.new_nexthop(n, each.gateway) for n, each in enumerate(routes, 1)}
 
 
@@ -174,7 +145,7 @@ def _nexthop_dump(routes: Sequence[_Route], present: int) -> Iterator[Phase]:
 
 
 def _nexthop_flap(topology: Topology, routes: Sequence[_Route]) -> Iterator[Phase]:
-    """Each nexthop carries one route. Some on the link are in a group with one that stays."""
+    """Each nexthop carries one route. Some of those on the link are grouped with one that stays."""
     nexthops = _nexthops(routes)
     pairs = {len(routes) + n: (n, n + 1) for n in range(_FLAPPING + 1, len(routes), GATEWAYS)}
     groups = [netlink.new_nexthop_group(n, [(each, 1) for each in pairs[n]]) for n in pairs]

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Reads a netlink dump, and sums it up as phase_record.py does. */
+/* Reads a netlink dump, and sums it up as record.py does. */
 #include "control.h"
 
 /*

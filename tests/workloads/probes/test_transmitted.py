@@ -1,4 +1,4 @@
-"""The verdict on how packets left, from made-up tallies."""
+"""The check of how packets left, from made-up tallies."""
 
 import random
 from collections import Counter
@@ -8,7 +8,7 @@ import pytest
 
 from kbench.core.scenarios import Scenario
 from kbench.core.topology import router
-from kbench.guest.departures import TTL, Tally, faults
+from kbench.workloads.probes.transmitted import TTL, Tally, faults
 from tests.support.guest import make_load
 
 ROUTER = router(4, kind="multipath")

@@ -9,10 +9,8 @@ import pytest
 from kbench import catalog
 from kbench.core.errors import BootError
 from kbench.core.scenarios import ROUNDS, Scenario
-from kbench.guest.initramfs import write_initramfs
-from kbench.guest.record import parse_console
-from kbench.routes.loads import prepare
-from tests.support.guest import boot, make_load
+from kbench.workloads.probes.scenario import built_in_probes
+from tests.support.guest import boot, make_load, prepare, write_initramfs
 
 pytestmark = pytest.mark.kernel
 
@@ -50,7 +48,7 @@ def ipv4(console):
 
 
 def readings(load, console):
-    return parse_console(console, load).readings(1.0, ROUNDS)
+    return load.read(console).readings(1.0, ROUNDS)
 
 
 def test_every_layer_and_rule_costs_more(ipv4):
@@ -63,12 +61,13 @@ def test_every_layer_and_rule_costs_more(ipv4):
 
 def test_the_record_has_the_clock_the_module_and_the_shape(ipv4):
     load, console = ipv4
-    record = parse_console(console, load)
+    record = load.read(console)
     assert record.tsc_khz == pytest.approx(1_000_000, rel=1e-3)
     assert record.module_text >= 0xFFFFFFFFA0000000 and record.module_text % 4096 == 0
-    assert load.route_count < record.shape["prefixes"] < load.route_count + 50
+    shape = record.outcomes["lookup"].shape
+    assert load.route_count < shape["prefixes"] < load.route_count + 50
     for key in "average_depth", "null_pointers", "slab_ip_fib_alias_kb", "load_ms":
-        assert record.shape[key] > 0
+        assert shape[key] > 0
 
 
 def test_the_plain_figures_agree_with_the_record(ipv4):
@@ -101,7 +100,7 @@ def test_ipv6(console):
 
 @pytest.mark.parametrize("family", [4, 6])
 def test_the_self_check_sees_a_refused_route_a_miss_and_a_wrong_gateway(console, family):
-    probes = [name for name, probe in catalog.probes().items() if probe.family == family]
+    probes = [name for name, probe in built_in_probes().items() if probe.family == family]
     load = make_load([Scenario(name=name, function=name) for name in probes])
     width = 4 if load.family == 4 else 16
     no_route = b"\x2a" * width
@@ -120,7 +119,7 @@ def test_the_self_check_sees_a_refused_route_a_miss_and_a_wrong_gateway(console,
     for name, reading in readings(load, console(load)).items():
         assert reading.status == "broken"
         assert "refused 1 of 201 routes" in reading.detail and "(EINVAL)" in reading.detail
-        if catalog.probes()[name].kind == "forward":
+        if built_in_probes()[name].kind == "forward":
             assert "1 of 550 packets left the wrong way" in reading.detail
             assert "1 of 550 packets were not forwarded" in reading.detail
             continue
@@ -156,11 +155,11 @@ def test_a_kernel_without_ipv6_cannot_offer_its_scenarios(console):
 def test_a_module_that_does_not_load_is_named(console, kernel):
     load = make_load(IPV4)
     with pytest.raises(BootError, match=r"^[^\n]*cannot load the module"):
-        parse_console(console(load, module=kernel.config), load)
+        load.read(console(load, module=kernel.config))
 
 
 def test_the_published_suite_passes_its_self_check(console):
     for load in prepare(catalog.listing().choose(suites=["published"]), None, 5000):
-        short = load.brief(500)
+        short = load.shortened(500)
         (reading,) = readings(short, console(short)).values()
         assert (reading.status, reading.warnings) == ("ok", ()), reading.detail

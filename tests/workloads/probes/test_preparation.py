@@ -4,12 +4,11 @@ from ipaddress import ip_address, ip_network
 import pytest
 from msgspec.structs import replace
 
-from kbench import catalog
+from kbench import catalog, workloads
 from kbench.core.errors import UsageError
 from kbench.core.plan import NOT_ROUTED
-from kbench.core.scenarios import BATCH, LOOKUPS
-from kbench.routes.identity import table_choice
-from kbench.routes.loads import prepare
+from kbench.core.scenarios import BATCH, LOOKUPS, TableSettings
+from tests.support.guest import prepare
 
 NAMED = catalog.scenarios()
 CHOSEN = "ipv4-bgp ipv4-host ipv4-rules ipv4-table ipv4-output ipv6-bgp ipv6-48 ipv6-host"
@@ -74,7 +73,7 @@ def test_an_ipv6_scenario_alone_is_primed_with_what_the_first_would_look_up(load
 
 @pytest.mark.parametrize(("count", "size"), [(100, 100), (20_000, 2000), (None, 2000)])
 def test_the_route_count_only_lowers_the_size_of_another_router(count, size):
-    assert table_choice(NAMED["ipv6-multipath"], None, count).size == size
+    assert workloads.size(NAMED["ipv6-multipath"], TableSettings(route_count=count)) == size
 
 
 def test_each_router_has_a_boot_of_its_own():
@@ -241,7 +240,7 @@ def test_a_scan_of_a_default_route_leaves_out_reserved_addresses(tmp_path):
 @pytest.mark.parametrize(("name", "warmup"), [("ipv4-bgp", 100), ("ipv6-48", 500)])
 def test_a_brief_load_still_warms_up_each_ipv6_route(name, warmup):
     (load,) = prepare([NAMED[name]], None, 498)
-    brief = load.brief(100)
+    brief = load.shortened(100)
     whole, part = load.lookups[0], brief.lookups[0]
     assert addresses(load, part.timed) == addresses(load, whole.timed)[:100]
     assert addresses(load, part.warmup) == addresses(load, whole.warmup)[:warmup]

@@ -86,7 +86,7 @@ static void attach(const char *id_file, const struct bpf_insn *code, u32 count)
 
 static void attach_programs(void)
 {
-	/* Each reads the clock as near to the function as it can. */
+	/* Each program reads the clock as near to the function as it can. */
 	const struct bpf_insn enter[] = {
 		ALU_K(MOV, R7, ENTERED), FIND_CELL, ALU(MOV, R6, R0),
 		CALL(ktime_get_ns), ALU(MOV, R1, R0), ALU(MOV, R0, R6), STORE(ns, R1),

@@ -1,9 +1,10 @@
 """The table's shape and memory, from the lines of /proc that init passes on."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from kbench.core.topology import VRF_TABLE
+from kbench.guest.record import RecordLines
 
 _TRIE_KEYS = {
     "Aver depth": "average_depth",
@@ -39,10 +40,8 @@ def _slabs(lines: Sequence[str]) -> dict[str, float]:
     return shape
 
 
-def table_shape(
-    lines: Mapping[str, Sequence[str]], family: int, vrf: bool = False
-) -> dict[str, float]:
-    """`lines` holds the record by each line's first word. What a kernel lacks is left out."""
+def table_shape(lines: RecordLines, family: int, vrf: bool) -> dict[str, float]:
+    """A figure that the kernel does not report is left out."""
     shape = _trie(lines.get("trie", ()), f"Id {VRF_TABLE}" if vrf else "Main")
     for line in lines.get("rt6", ()):
         nodes, route_nodes, _, routes, *_ = (int(field, 16) for field in line.split())
@@ -55,4 +54,6 @@ def table_shape(
     for line in lines.get("memory", ()):
         before, after = map(int, line.split())
         shape["slab_growth_kb"] = after - before
+    for _, load_ns, *_ in lines.numbers("table"):
+        shape["load_ms"] = round(load_ns / 1e6, 1)
     return {key: float(value) for key, value in shape.items()}

@@ -6,12 +6,10 @@ from itertools import pairwise
 import pytest
 from msgspec.structs import replace
 
-from kbench import catalog
 from kbench.core.errors import UsageError
 from kbench.guest import netlink, steps
-from kbench.guest.plan import topology_of
-from kbench.routes.loads import prepare
-from tests.routes.test_loads import NAMED, addresses, matcher, split
+from tests.support.guest import prepare, read_scenarios
+from tests.workloads.probes.test_preparation import NAMED, addresses, matcher, split
 
 
 def published(name, count, **changes):
@@ -80,7 +78,7 @@ def test_first_lookups_have_a_boot_of_their_own_and_no_primer():
 
 def test_the_router_has_five_links_no_forwarding_and_no_neighbours():
     load, _, _ = published("ipv6-48", 100)
-    router = topology_of(load, load.lookups[0])
+    router = load.router_for(load.lookups[0].scenario)
     assert [each[-1] for each in split(load.routes, 18)] == [n % 5 for n in range(100)]
     assert [each.interface for each in router.gateways] == [f"kb{n}" for n in range(5)]
     script = b"".join(steps.build(router))
@@ -107,11 +105,11 @@ def test_each_key_starts_a_series_and_a_boot():
         ({"pattern": "range", "range": ["2.0.0.0", "1.0.0.0"]}, "the lower one first"),
         ({"pattern": "range", "range": ["::1", "::2"]}, "two IPv4 addresses"),
         ({"pattern": "range", "range": ["1.0.0.0/8", "2.0.0.0"]}, "range: '1.0.0.0/8'"),
-        ({"probe": "ip_forward", "forwarding": False}, "forwarding: .* needs the probe fib_lookup"),
-        ({"probe": "ip_forward", "neighbours": False}, "neighbours: .* needs the probe fib_lookup"),
+        ({"probe": "ip_forward", "forwarding": False}, "forwarding: .* such as fib_lookup"),
+        ({"probe": "ip_forward", "neighbours": False}, "neighbours: .* such as fib_lookup"),
         ({"probe": "ip_forward", "topology": "vrf", "gateways": 2}, "gateways: a topology"),
     ],
 )
 def test_a_wrong_key_is_refused(keys, cause):
     with pytest.raises(ValueError, match=cause):
-        catalog.read_scenarios([{"name": "a", "probe": "fib_lookup"} | keys])
+        read_scenarios([{"name": "a", "probe": "fib_lookup"} | keys])

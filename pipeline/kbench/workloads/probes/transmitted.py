@@ -1,4 +1,4 @@
-"""Judges how forwarded packets left, from the tallies of init/departures.c."""
+"""Checks the packets that the router transmitted, from the tallies of guest/init/departures.c."""
 
 import math
 from collections import Counter
@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from ipaddress import ip_address
 
-from kbench.core.plan import Lookups
 from kbench.core.topology import Topology
+from kbench.workloads.probes.lookups import Lookups
 
 TTL = 64  # at which packets arrive: KBENCH_TTL in kmod/uapi.h
 # A sound hash exceeds this many standard deviations in one of some 10 million paths.
@@ -20,7 +20,7 @@ class Tally:
 
     next_hop: int
     count: int
-    first: int  # its place among the timed packets and then the checked ones
+    first: int  # the index of the first, among the timed packets and then the checked ones
     mac: int
     ttl: int
     intact: bool
@@ -62,7 +62,7 @@ def faults(tallies: Sequence[Tally], lookups: Lookups, topology: Topology) -> li
 
 
 def _fault(tally: Tally, gateway: int, topology: Topology) -> tuple[str, str] | None:
-    """What is wrong with these packets, and the particulars."""
+    """Says what is wrong with these packets, if anything, and gives the details."""
     if not tally.device:
         return "were not forwarded", ""
     if gateway not in topology.next_hops[tally.next_hop].gateways:
@@ -75,7 +75,7 @@ def _fault(tally: Tally, gateway: int, topology: Topology) -> tuple[str, str] | 
 def _imbalance(
     taken: Counter[tuple[int, int]], flows: Iterable[bytes], next_hops: bytes, topology: Topology
 ) -> Iterator[str]:
-    """The worst path, if it is further from its weight's share than chance allows.
+    """Names the worst path, if its share is further from its weight than chance allows.
 
     The nth paths of all groups are also judged together, which shows a smaller bias.
     """

@@ -8,20 +8,18 @@ import pytest
 from kbench import catalog
 from kbench.catalog.judged import judged_metrics, scenario_metrics
 from kbench.compare.rule import judge_metric, with_real_growth
-from kbench.core.control import PROBES
 from kbench.core.errors import BootError
 from kbench.core.figures import Figure
 from kbench.core.rule import Rule
-from kbench.guest import phase_record
-from kbench.guest.phases import encode, phases
-from kbench.guest.plan import load_id
-from kbench.guest.record import parse_console
+from kbench.core.topology import router
+from kbench.guest import steps
 from kbench.measure.meter import Trial
 from kbench.measure.meters import open_meter
-from kbench.routes.loads import prepare
 from kbench.system.files import digest
 from kbench.system.settings import RuleSettings, Settings
-from tests.support.guest import frame
+from kbench.workloads.daemon.record import PhaseReport, checksum
+from kbench.workloads.daemon.scenario import PROBES
+from tests.support.guest import frame, prepare, read_scenarios
 
 SUITE = catalog.listing().choose(suites=["control"])
 NAMED = {each.name: each for each in SUITE}
@@ -36,23 +34,27 @@ SENT = {
 
 @pytest.fixture(scope="module")
 def loads():
-    return {load.lookups[0].workload.scenario.name: load for load in prepare(SUITE, None, 1000)}
+    return {load.scenarios[0].name: load for load in prepare(SUITE, None, 1000)}
 
 
 def read(load, changes=(), sleeps=1):
     """The record of a sound kernel, on which each operation takes 100 cycles, with `changes`."""
     lines = ["clock 250 100", "text 0", f"sleeps {sleeps}"]
-    for index, phase in enumerate(phases(load)):
-        sound = 100 * phase.operations, 0, 0, 0, len(phase.entries), phase_record.checksum(phase)
-        report = phase_record.Report(*sound)._replace(**dict(changes).get(index, {}))
+    for index, phase in enumerate(load.phases):
+        sound = 100 * phase.operations, 0, 0, 0, len(phase.entries), checksum(phase)
+        report = PhaseReport(*sound)._replace(**dict(changes).get(index, {}))
         lines.append(" ".join(["phase", *map(str, report)]))
-    return parse_console(frame(lines, load_id(load)), load).readings(0.5, 1)
+    return load.read(frame(lines, load.id)).readings(0.5, 1)
+
+
+def phases_of(load):
+    return load._plan()[1].removeprefix(b"".join(steps.build(router(load.family))))
 
 
 def test_each_version_has_its_known_messages(loads):
     assert {each.probe for each in SUITE} == set(PROBES)
     sent = {
-        (name, *(each.workload.probe_version for each in load.lookups)): digest(encode(load))
+        (name, *(each.probe_version for each in load.workloads)): digest(phases_of(load))
         for name, load in loads.items()
     }
     assert sent == SENT
@@ -66,8 +68,8 @@ def test_the_route_count_only_lowers_the_size(asked, size):
 
 
 def test_a_key_of_lookups_is_refused():
-    with pytest.raises(ValueError, match="rules: the probe inet_dump_fib looks nothing up"):
-        catalog.read_scenarios([{"name": "mine", "probe": "inet_dump_fib", "rules": 3}])
+    with pytest.raises(ValueError, match=r"unknown key 'rules'; choose from .*'size'$"):
+        read_scenarios([{"name": "mine", "probe": "inet_dump_fib", "rules": 3}])
 
 
 @pytest.mark.parametrize(("name", "threshold"), [("ipv4-insert", 60), ("ipv4-bgp", 5)])
@@ -97,7 +99,7 @@ def test_a_saving_is_no_growth(base, head, verdict):
 
 def test_time_growth_and_waits_are_for_each_route_that_the_link_had(loads):
     load = loads["ipv4-insert"]
-    assert (phases(load)[9].action, phases(load)[9].operations) == ("linkdown", 250)
+    assert (load.phases[9].action, load.phases[9].operations) == ("linkdown", 250)
     found = read(load, {9: {"cycles": 100_000, "sleeps": 2}})
     assert {each.status for each in found.values()} == {"ok"}
     assert [each.rounds[0].median_ns for each in found.values()] == [50, 50, 200, 50]
@@ -128,14 +130,14 @@ def test_the_checksum_sees_two_routes_that_swap_gateways(loads):
     load = loads["ipv4-insert"]
     routes = bytearray(load.routes)
     routes[5], routes[11] = routes[11], routes[5]
-    dumps = (phases(each)[8] for each in (load, replace(load, routes=bytes(routes))))
-    assert len(set(map(phase_record.checksum, dumps))) == 2
+    dumps = (each.phases[8] for each in (load, replace(load, routes=bytes(routes))))
+    assert len(set(map(checksum, dumps))) == 2
 
 
 def test_a_record_that_lacks_a_phase_is_refused(loads):
     load = loads["nexthop-dump"]
     with pytest.raises(BootError, match="makes no sense"):
-        parse_console(frame(["clock 250 100", "phase 0 0 0 0 0 0"], load_id(load)), load)
+        load.read(frame(["clock 250 100", "phase 0 0 0 0 0 0"], load.id))
 
 
 def test_what_cannot_be_offered_says_why(loads, tmp_path):

@@ -5,13 +5,14 @@ import subprocess
 from pathlib import Path
 
 from kbench.guest import initramfs, netlink
-from kbench.guest.phase_record import checksum
-from kbench.guest.phases import Phase
 from kbench.system.files import shipped
+from kbench.workloads.daemon.load import DaemonLoad
+from kbench.workloads.daemon.phases import Phase
+from kbench.workloads.daemon.record import checksum
 
 INIT = Path(initramfs.__file__).parent / "init"
 HARNESS = """\
-#include "control/dump.c"
+#include "dump.c"
 int read(int, void *, size_t), write(int, void *, size_t);
 int main(void)
 {
@@ -28,6 +29,7 @@ int main(void)
 
 def test_a_groups_weights_count_and_its_reserved_bytes_do_not(tmp_path):
     flags = ["-ffunction-sections", "-Wl,--gc-sections", f"-I{INIT}", f"-I{shipped('kmod')}"]
+    flags.append(f"-I{DaemonLoad.program[0].parent}")
     compiler = ["gcc", *flags, "-DBATCH=5", "-DROUNDS=20", "-xc", "-", "-o", tmp_path / "sum"]
     subprocess.run(compiler, input=HARNESS, text=True, check=True)
     group = netlink.new_nexthop_group(9, [(7, 2)])

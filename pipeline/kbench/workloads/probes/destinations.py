@@ -23,7 +23,7 @@ class Destinations:
     check: Numbers
 
     def cut_to(self, operations: int) -> "Destinations":
-        """For a scenario that times fewer than most do. It warms up and checks less too."""
+        """Fewer destinations, for a scenario with few operations. It warms up and checks less."""
         if operations == len(self.timed):
             return self
         step = -(-len(self.timed) // operations)
@@ -43,7 +43,7 @@ def follow(pattern: str, table: Table, chosen: Destinations) -> tuple[Numbers, N
 
 
 def _scan(table: Table, count: int, quarters: int) -> Numbers:
-    """Even steps through the addresses that the table covers, from some quarters of a step in."""
+    """Even steps through the addresses that the table covers. It starts `quarters`/4 steps in."""
     first, last = table.ranges()
     outermost = np.concatenate([[True], first[1:] > np.maximum.accumulate(last)[:-1]])
     last = last[outermost]
@@ -78,7 +78,7 @@ def _warmup_size(table: Table) -> int:
 
 
 def _rounds(stream: Stream, size: int, count: int) -> Numbers:
-    """`count` rows of `size`: every row once in random order, then again in another order."""
+    """Draws `count` of `size` rows: every row once in random order, then again in another."""
     rounds = -(-count // size)
     shuffled = stream.order(rounds * size)
     return shuffled[np.argsort(shuffled // size, kind="stable")][:count] % size

@@ -1,0 +1,27 @@
+"""The module's probes: kbench's kernel module times lookups or packets in a full routing table."""
+
+from collections.abc import Collection, Sequence
+
+from kbench.core.metrics import SHARED_WRITES, Metric
+from kbench.core.scenarios import Scenario
+from kbench.routes.identity import Tables
+from kbench.workloads.interface import Load
+from kbench.workloads.probes.scenario import ProbeScenario, built_in_probes
+from kbench.workloads.routing import MEMORY, RoutingWorkload
+
+
+class ModuleProbes(RoutingWorkload):
+    record = ProbeScenario
+    metrics = (
+        MEMORY,
+        # The cache lines that an operation writes and another CPU writes too.
+        Metric(name=SHARED_WRITES, unit="lines", floor=0.25),
+    )
+
+    def probes(self) -> Collection[str]:
+        return built_in_probes()
+
+    def prepare(self, scenarios: Sequence[Scenario], tables: Tables) -> list[Load]:
+        from kbench.workloads.probes.preparation import loads  # it needs NumPy
+
+        return list(loads(map(ProbeScenario.of, scenarios), tables))

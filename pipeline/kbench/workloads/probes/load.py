@@ -1,0 +1,218 @@
+"""One boot of the module's probes: a table to load, and the lookups to time in it."""
+
+import math
+import re
+import struct
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import fmean
+from typing import Self
+
+from kbench.core.errors import BuildError
+from kbench.core.kernel import Kernel
+from kbench.core.plan import INTERFACES, NextHop
+from kbench.core.records import Reading, Workload
+from kbench.core.scenarios import BATCH
+from kbench.core.topology import Topology, TopologyKind, router
+from kbench.guest import plan, steps
+from kbench.guest.record import Outcome, RecordLines
+from kbench.model.report import Simulation
+from kbench.model.sharing import with_sharing
+from kbench.model.symbols import Symbols
+from kbench.workloads.interface import Window
+from kbench.workloads.probes import transmitted
+from kbench.workloads.probes.lookups import Lookups
+from kbench.workloads.probes.record import SelfCheck, batch_cycles
+from kbench.workloads.probes.scenario import ProbeScenario
+from kbench.workloads.probes.shape import table_shape
+from kbench.workloads.routing import BYTES_PER_ROUTE, RoutingLoad
+
+_SCENARIO = struct.Struct("<43sx47sx15sx16s10I")  # struct scenario, in guest/init/guest.h
+_PRIMER = "ip6_route_output"  # the probe that looks up `ProbeLoad.primer`
+_UNCOMPILED = re.compile(rb"uncompiled=(\w+)\n([ -~\n]+)")  # as kmod/probe.sh writes it
+
+
+@dataclass(frozen=True)
+class ProbeLoad(RoutingLoad):
+    lookups: tuple[Lookups, ...]  # in the order to run them: by rising number of rules
+    # For each route that longer ones do not hide: an address that it serves, and its next hop.
+    check: bytes = b""
+    # The first lookup of an IPv6 route makes a copy of it, which stays. These addresses are looked
+    # up before any scenario, so that the copies lie in the same places whichever share the boot.
+    primer: bytes = b""
+    next_hops: tuple[NextHop, ...] = ()  # those of the user's file, in place of the topology's
+
+    program = (Path(__file__).with_name("init.c"),)
+
+    @property
+    def workloads(self) -> tuple[Workload, ...]:
+        return tuple(each.workload for each in self.lookups)
+
+    @property
+    def windows(self) -> tuple[Window, ...]:
+        return tuple(Window(each.name, (each.name,)) for each in self.scenarios)
+
+    @property
+    def cpus(self) -> int:
+        return max((each.cpus for each in self.scenarios), default=1)
+
+    @property
+    def topology(self) -> TopologyKind:
+        return self.lookups[0].scenario.topology if self.lookups else "plain"
+
+    @property
+    def deadline_s(self) -> float:
+        return super().deadline_s + sum(each.rules for each in self.scenarios) / 2
+
+    def router_for(self, scenario: ProbeScenario, *, bare: bool = False) -> Topology:
+        """The router while the scenario runs. A `bare` one is as it was when the table came."""
+        return router(
+            self.family,
+            0 if bare else scenario.rules,
+            self.topology,
+            self.next_hops,
+            packets=not bare and scenario.probe.kind in ("input", "forward"),
+            links=scenario.gateways or INTERFACES,
+            forwarding=scenario.forwarding,
+            neighbours=scenario.neighbours,
+        )
+
+    def sysctls(self) -> dict[str, Mapping[str, str]]:
+        return {each.scenario.name: self.router_for(each.scenario).sysctls for each in self.lookups}
+
+    def shortened(self, operations: int) -> Self:
+        """It also leaves out the check of every route."""
+        width = self.address_size
+        # The first lookup of an IPv6 route makes its per-CPU copy, which is not to be timed.
+        first_lookups = math.ceil(self.route_count / BATCH) * BATCH if self.family == 6 else 0
+        lookups = (
+            replace(
+                each,
+                warmup=each.warmup[: max(operations, first_lookups) * width],
+                timed=each.timed[: operations * width],
+                leads=each.leads[: operations * width],
+                followed=each.followed[:operations],
+            )
+            for each in self.lookups
+        )
+        return replace(self, lookups=tuple(lookups), check=b"")
+
+    def unavailable(self, kernel: Kernel) -> dict[str, str]:
+        """The scenarios that need a probe which did not compile.
+
+        The first lookup of an IPv6 route leaves a copy. A scenario that expects to find those
+        copies would have other figures without them, so it needs the probe that makes them too.
+        """
+        errors = uncompiled(kernel.module)
+        reasons, needs_primer = {}, bool(self.primer)
+        for scenario in self.scenarios:
+            if scenario.own_probe and scenario.probe in errors:  # or a typo in it would pass
+                raise BuildError(errors[scenario.probe])
+            needed = [scenario.probe, *([_PRIMER] if needs_primer else [])]
+            if probe := next((each for each in needed if each in errors), None):
+                said = errors[probe].partition("\n")[0]
+                reasons[scenario.name] = (
+                    f"the probe {probe} does not compile for this kernel: {said}"
+                )
+            needs_primer |= scenario.probe == _PRIMER
+        return reasons
+
+    def outcomes(self, lines: RecordLines) -> dict[str, Outcome]:
+        check = SelfCheck(self.address_size, self.next_hops)
+        table_faults = check.of_table(lines, self.routes, self.check)
+        shape = table_shape(lines, self.family, self.topology == "vrf")
+
+        def outcome(lookups: Lookups, own: RecordLines) -> Outcome:
+            scenario = lookups.scenario
+            if lack := own.get("unavailable"):
+                return Outcome("unavailable", _lack(lack[0], scenario))
+            if lookups.followed:
+                tallies = [transmitted.Tally.read(line) for line in own.get("left", ())]
+                faults = transmitted.faults(tallies, lookups, self.router_for(scenario))
+            else:
+                faults = check.of_lookups(own, lookups)
+            detail = "; ".join([*table_faults, *faults])
+            cycles = batch_cycles(own)
+            return Outcome("broken" if detail else "ok", detail, cycles, own.metrics(), shape)
+
+        return {
+            each.scenario.name: outcome(each, lines.of_part(index))
+            for index, each in enumerate(self.lookups)
+        }
+
+    def with_simulated_metrics(
+        self,
+        scenario: str,
+        reading: Reading,
+        simulations: Sequence[Simulation],
+        symbols: Symbols,
+        lines: RecordLines,
+    ) -> Reading:
+        if self.cpus == 1:
+            return reading
+        own = lines.of_part([each.name for each in self.scenarios].index(scenario))
+        rows = (line.split(" ", 2) for line in own.get("object", ()))
+        objects = [(int(address), int(size), name) for address, size, name in rows]
+        return with_sharing(reading, simulations[0], symbols, objects)
+
+    def _bytes_per_route(self) -> int:
+        if self.family == 4:
+            return BYTES_PER_ROUTE[4]
+        # IPv6 keeps a route for each path of a multipath route, and a copy for each CPU.
+        paths = 8 if self.topology == "multipath" else 1
+        if self.next_hops:
+            paths = math.ceil(fmean(len(self.next_hops[n].gateways) for n in self.routes[17::18]))
+        return paths * self.cpus * BYTES_PER_ROUTE[6]
+
+    def _route_checks(self) -> bytes:
+        return self.check
+
+    def _plan(self) -> tuple[int, bytes]:
+        """The router's steps, each scenario with its steps, the primer, and the destinations."""
+        bare = self.router_for(self.lookups[0].scenario, bare=True)
+        routers = [self.router_for(each.scenario) for each in self.lookups]
+        earlier: list[Topology | None] = [bare if self.primer else None, *routers]
+        setup = b"".join(steps.build(bare))
+        changes = [b"".join(steps.prepare(*pair)) for pair in zip(routers, earlier, strict=False)]
+
+        end = plan.HEADER_SIZE + len(setup) + sum(_SCENARIO.size + len(each) for each in changes)
+        parts, width = [setup], self.address_size
+        offsets: dict[bytes, int] = {}
+        primer = len(self.primer) // width, end
+        end += len(self.primer)
+        for lookups, topology, change in zip(self.lookups, routers, changes, strict=True):
+            scenario, destinations = lookups.scenario, lookups.packed()
+            if not (seen := destinations in offsets):
+                offsets[destinations] = end
+                end += len(destinations)
+            header = _SCENARIO.pack(
+                scenario.name.encode(),
+                scenario.function.encode(),
+                topology.ingress.encode(),
+                topology.sender.packed,
+                seen,
+                *(len(each) // width for each in (lookups.warmup, lookups.timed, lookups.check)),
+                len(lookups.followed),
+                offsets[destinations],
+                *primer,
+                scenario.cpus,
+                len(lookups.leads) // width,
+            )
+            primer = 0, 0
+            parts += [header, change]
+        return len(self.lookups), b"".join((*parts, self.primer, *offsets))
+
+
+def _lack(word: str, scenario: ProbeScenario) -> str:
+    if word == "function":
+        return f"this kernel does not offer {scenario.function} to modules"
+    if word == "cpus":
+        return f"the guest has fewer than {scenario.cpus} CPUs"
+    return f"this kernel has no {word}"
+
+
+def uncompiled(module: Path) -> dict[str, str]:
+    """The probes that were left out of a built module, each with the compiler's first errors."""
+    found = _UNCOMPILED.findall(module.read_bytes())
+    return {name.decode(): errors[:2000].decode() for name, errors in found}

@@ -1,0 +1,142 @@
+"""Groups scenarios into boots, and builds the table and the destinations of each."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from kbench.core.scenarios import BATCH, LOOKUPS
+from kbench.routes import next_hops
+from kbench.routes.identity import TableChoice, Tables
+from kbench.routes.next_hops import Assignment
+from kbench.routes.table import BITS, Numbers, Table, numbers, pack
+from kbench.system import progress
+from kbench.workloads.probes import destinations, ranges
+from kbench.workloads.probes.destinations import Destinations
+from kbench.workloads.probes.load import ProbeLoad
+from kbench.workloads.probes.lookups import Lookups
+from kbench.workloads.probes.scenario import ProbeScenario
+
+
+def loads(scenarios: Iterable[ProbeScenario], tables: Tables) -> Iterator[ProbeLoad]:
+    """One load for each distinct table and router."""
+    sharing: dict[TableChoice, list[ProbeScenario]] = {}
+    for scenario in scenarios:
+        sharing.setdefault(scenario.table_choice(tables), []).append(scenario)
+    for choice, group in sharing.items():
+        yield from _loads_of_table(tables.build(choice, group[0].name), choice, group)
+
+
+class _RouterKey(NamedTuple):
+    """Scenarios of one table share a boot if this is equal."""
+
+    topology: str
+    cpus: int
+    own_next_hops: bool
+    gateways: int | None
+    forwarding: bool
+    neighbours: bool
+    alone: str  # the name of a scenario that times first lookups, which no other may make before it
+
+
+def _router_key(table: Table, scenario: ProbeScenario) -> _RouterKey:
+    # A shared probe checks that two flows to one address agree, which multipath would undo.
+    fits = scenario.topology == "plain" and scenario.probe.kind != "shared"
+    return _RouterKey(
+        scenario.topology,
+        scenario.cpus,
+        fits and bool(table.groups) and not scenario.gateways,
+        scenario.gateways,
+        scenario.forwarding,
+        scenario.neighbours,
+        scenario.name if (table.family, scenario.pattern) == (6, "range") else "",
+    )
+
+
+def _loads_of_table(
+    table: Table, choice: TableChoice, scenarios: list[ProbeScenario]
+) -> Iterator[ProbeLoad]:
+    width = BITS[table.family] // 8
+    chosen = destinations.choose(table, choice.seed)
+    boots: dict[_RouterKey, list[ProbeScenario]] = {}
+    for scenario in scenarios:
+        boots.setdefault(_router_key(table, scenario), []).append(scenario)
+
+    for key, group in boots.items():
+        group.sort(key=lambda scenario: scenario.rules)
+        hops = _next_hops(table, choice, key)
+        routes = table.packed(hops.numbers)
+        lookups = tuple(_lookups(table, hops, routes, choice, each, chosen) for each in group)
+        check = primer = b""
+        if key.topology == "plain":  # in the others, every packet is followed instead
+            rows, served = destinations.one_for_each(table)
+            check = pack(served << 8 | numbers(table.family, hops.numbers[rows]), width + 1)
+        # The primer does what a scenario with the usual destinations would do by coming first.
+        usual = (group[0].pattern, group[0].operations) == ("random", LOOKUPS)
+        plain = key.topology == "plain" and key.cpus == 1 and not key.alone
+        if table.family == 6 and plain and not usual:
+            primer = b"" if hops.spreads else pack(chosen.warmup, width)
+            primer += pack(chosen.timed, width)
+        yield ProbeLoad(table.family, routes, lookups, check, primer, hops.next_hops)
+
+
+def _next_hops(table: Table, choice: TableChoice, key: _RouterKey) -> Assignment:
+    if key.gateways:
+        return next_hops.among(table, key.gateways)
+    if not key.own_next_hops:
+        return next_hops.in_turn(table)
+    hops = next_hops.own(table)
+    if hops.moved:
+        progress.say(
+            f"{choice.source} has more next hops than the guest can hold: "
+            f"{hops.moved:,} of {len(table):,} IPv{table.family} routes get others than their own"
+        )
+    return hops
+
+
+def _lookups(
+    table: Table,
+    hops: Assignment,
+    routes: bytes,
+    choice: TableChoice,
+    scenario: ProbeScenario,
+    chosen: Destinations,
+) -> Lookups:
+    width, kind = BITS[table.family] // 8, scenario.probe.kind
+    chosen = chosen.cut_to(scenario.operations)
+    leads = b""
+    if scenario.pattern == "range":
+        warmup, timed, misses = ranges.step_through(scenario, table)
+        leads = pack(misses, width) if kind == "lookup" else b""
+    else:
+        warmup, timed = destinations.follow(scenario.pattern, table, chosen)
+    if table.family == 6 and (scenario.topology != "plain" or hops.spreads):
+        warmup = timed  # each path of a route gets its per-CPU copy from its first packet
+    addresses = pack(warmup, width), pack(timed, width)
+    content = [routes, *addresses, leads] if leads else [routes, *addresses]
+    workload = scenario.workload(choice, len(table), *content, *_router_traits(scenario, hops))
+
+    def expected(addresses: Numbers) -> bytes:
+        return pack(hops.numbers[table.match(addresses)], 1)
+
+    followed = expected(timed) if kind == "forward" else b""
+    check = chosen.check
+    if scenario.cpus > 1:  # the guest names the first routes that its check meets
+        check = np.concatenate([timed[:BATCH], check])
+    elif scenario.pattern == "range":
+        check = np.concatenate([timed[:: len(timed) // 100], check])
+    return Lookups(workload, *addresses, pack(check, width), expected(check), followed, leads)
+
+
+def _router_traits(scenario: ProbeScenario, hops: Assignment) -> Iterator[str]:
+    """How the router differs from the usual one. Stored digests depend on these very words."""
+    if (scenario.topology, scenario.cpus) != ("plain", 1):
+        yield f"{scenario.topology} {scenario.cpus}"
+    for each in hops.next_hops:
+        yield f"{each.gateways} {each.weights}"
+    if not scenario.forwarding:
+        yield "no forwarding"
+    if not scenario.neighbours:
+        yield "no neighbours"
+    if scenario.gateways:
+        yield "a link for each gateway"
