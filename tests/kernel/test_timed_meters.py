@@ -1,14 +1,18 @@
 """The measured meters on real kernels: `kvm` in an emulated KVM host, and `uml` on this one."""
 
+import math
 import os
 import re
 
 import pytest
+from msgspec.structs import replace
 
+from kbench.cli.main import invoke
 from kbench.jobs.demo.commit_writer import CommitWriter
 from kbench.jobs.demo.distribution import import_source
 from kbench.jobs.demo.history import slow_lookup
-from tests.support.command import KBENCH, run_kbench
+from kbench.model.profile import load_profile
+from tests.support.command import KBENCH, Done, run_kbench
 from tests.support.debian import unpack
 from tests.support.kvm_host import KvmHost
 
@@ -106,13 +110,21 @@ def test_a_panic_before_the_console_starts_is_shown(kernel_repo, options, tmp_pa
     assert "planted" in log.read_text() and str(log) in done.err
 
 
-def test_calibrate_under_uml(planted, options, tmp_path):
-    """Which verdict it is depends on this host."""
-    profile = tmp_path / "profile.toml"
-    more = ["--route-count", 200, "--boots", 5, "--meter", "uml", "--output", profile]
-    done = run_kbench("calibrate", "fast", "--repo", planted, *options, *more)
-    outcome = done.code, done.json.get("verdict"), profile.exists()
-    assert outcome in {(0, "fitted", True), (0, "default", False), (3, "inconclusive", False)}
+def test_calibrate_under_uml_mends_wrong_prices(planted, options, tmp_path, monkeypatch, capsys):
+    """The default prices are made 100 times too high, so a fit must win on any host.
+
+    The limit on noise is lifted, since the host may be busy. tests/calibration covers that limit.
+    """
+    default, path = load_profile(), tmp_path / "profile.toml"
+    wrong = replace(default, costs={name: 100 * ns for name, ns in default.costs.items()})
+    monkeypatch.setattr("kbench.jobs.calibrate.load_profile", lambda: wrong)
+    monkeypatch.setattr("kbench.calibration.fit.MOST_NOISE", math.inf)
+    more = ["--route-count", 200, "--boots", 5, "--meter", "uml", "--output", path]
+    code = invoke(list(map(str, ["calibrate", "fast", "--repo", planted, *options, *more])))
+    done = Done(code, *capsys.readouterr())
+    assert (done.code, done.json.get("verdict")) == (0, "fitted"), done.err
+    assert done.json["fitted_error"] < done.json["default_error"] / 10
+    assert load_profile(path).costs == done.json["profile"]["costs"]
     assert len(done.json["latencies"]["loads"]) == 17
     modelled = {each["name"]: each["default_ns"] for each in done.json["workloads"]}
     assert modelled["ipv4-10k"] < modelled["ipv4-10k-rules"] and len(modelled) == 10
