@@ -20,7 +20,7 @@ from race import Race, clone, describe
 
 from kbench.jobs.demo.commit_writer import Edit
 from kbench.source.repository import Repository
-from kbench.source.transplants import versions
+from kbench.source.reverts import file_versions
 
 FEWEST, MOST = 1000, 2000  # commits in a range
 TIMES = 3  # as fast as the plain search, in the median
@@ -82,7 +82,7 @@ def rewrite(repo: Repository, guilty: str, bad: str, plant: Plant) -> tuple[str,
         return repo.git("hash-object", "-w", "--stdin", data=edited.encode("latin-1"))
 
     new: dict[str, str] = {}
-    for commit, blob in zip(commits, versions(repo, plant.path, commits), strict=True):
+    for commit, blob in zip(commits, file_versions(repo, plant.path, commits), strict=True):
         assert blob
         rest = repo.try_git("cat-file", "commit", commit).stdout.partition(b"\nauthor ")[2]
         rows = [f"tree {with_file(repo, f'{commit}^{{tree}}', plant.path, planted(blob))}"]

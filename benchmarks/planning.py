@@ -18,9 +18,9 @@ from pathlib import Path
 
 from kbench.bisection.history import read_graph
 from kbench.bisection.search.belief import Difference
-from kbench.bisection.search.strategy import Goal, Search, Test
+from kbench.bisection.search.strategy import Goal, Measure, StepSearch
 from kbench.bisection.suspects import Suspects
-from kbench.bisection.tester import Build
+from kbench.bisection.tester import BuildFacts
 from kbench.build.inputs import Inputs
 from kbench.core.records import FunctionCost
 from kbench.source.repository import Repository
@@ -56,7 +56,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as cache:
         repo = Repository.open(options.repo, Path(cache))
         good, bad = map(repo.resolve, options.range.split(".."))
-        builds = [Build(inputs_of(repo, end)) for end in (good, bad)]
+        builds = [BuildFacts(inputs_of(repo, end)) for end in (good, bad)]
         with timed("all planning"):
             with timed("  read the graph"):
                 graph = read_graph(repo, good, bad)
@@ -67,8 +67,8 @@ def main() -> None:
                 culprit = (graph.good + graph.bad + 1) // 2
                 slow = graph.containing(culprit)
                 goal = Goal(Difference(graph.good, graph.bad, 25.0), threshold=5.0)
-                search = Search(graph, weights, goal, suspects.cost)
-                while isinstance(action := search.next(), Test):
+                search = StepSearch(graph, weights, goal, suspects.seconds)
+                while isinstance(action := search.next(), Measure):
                     search.record(Difference(graph.good, action.commit, 25.0 * slow[action.commit]))
 
     ours, gits = (

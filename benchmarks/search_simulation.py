@@ -5,8 +5,8 @@
 Only the graphs are real. In each run a tenth of the commits change an input of the build, and the
 weights come from kbench's own shares over made-up clues. The culprit is drawn by those weights;
 in every fifth run they mislead, and it is any commit that changes an input but shows no other clue.
-Scouting finds a culprit that edits a file whose cost moved, but in another fifth of the runs it
-points at an innocent commit.
+Short boots find a culprit that edits a file whose cost moved, but in another fifth of the runs they
+point at an innocent commit.
 Stretches of 5 to 50 commits, a tenth of all, do not build. Every commit tested counts as a build.
 """
 
@@ -22,11 +22,11 @@ import noise
 import numpy as np
 
 from kbench.bisection.history import read_graph
-from kbench.bisection.scouting import concentrate
 from kbench.bisection.search.belief import Difference
-from kbench.bisection.search.graph import Floats, Graph, Mask
-from kbench.bisection.search.strategy import Goal, Search, Test
+from kbench.bisection.search.graph import CommitGraph, Floats, Mask
+from kbench.bisection.search.strategy import Goal, Measure, StepSearch
 from kbench.bisection.search.weights import SHARES
+from kbench.bisection.short_boots import concentrate
 from kbench.source.repository import Repository
 
 SLOWDOWN_NS = 25.0
@@ -53,7 +53,7 @@ class Result:
 
 
 class World:
-    def __init__(self, graph: Graph, boots: Sequence[float], seed: int) -> None:
+    def __init__(self, graph: CommitGraph, boots: Sequence[float], seed: int) -> None:
         self.graph = graph
         self.boots = boots
         self.rng = rng = random.Random(seed)
@@ -107,14 +107,14 @@ def informed(world: World) -> Result:
     if judgement.verdict != "regression":
         return result
     goal = Goal(difference(graph.good, graph.bad, pairs), threshold)
-    search = Search(graph, world.weights, goal, lambda c, measured: 15 if c in measured else 60)
+    search = StepSearch(graph, world.weights, goal, lambda c, measured: 15 if c in measured else 60)
     tried = {graph.good, graph.bad}
     while (action := search.next()) is not None:
         commit = action.commit
         tried.add(commit)
         if commit in world.unbuildable:
             search.skip(commit)
-        elif isinstance(action, Test):
+        elif isinstance(action, Measure):
             search.record(
                 difference(graph.good, commit, world.pairs(graph.good, commit, action.pairs))
             )
@@ -197,7 +197,7 @@ def main() -> None:
         if seed % 5 == 0:
             results["  where weights mislead"] = results["kbench"]
         if seed % 5 == 1:
-            results["  where scouts mislead"] = results["kbench"]
+            results["  where short boots mislead"] = results["kbench"]
         results |= {f"plain, {n} pairs a step": plain(world, n) for n in options.plain_pairs}
         for name, result in results.items():
             runs.setdefault(name, []).append(

@@ -50,5 +50,5 @@ def test_a_revert_undoes_only_the_commits_own_change(made, name, undone):
     before = made.git("count-objects"), made.git("for-each-ref")
     reverted = revert(repo, made.ids[name], made.ids["bad"])
     assert repo.changed_paths(made.ids["bad"], reverted) == [undone]
-    assert revert(repo, made.ids[name], reverted) in (reverted, None)
+    assert revert(repo, made.ids[name], reverted) == (reverted if name == "trie" else None)
     assert (made.git("count-objects"), made.git("for-each-ref")) == before

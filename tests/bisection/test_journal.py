@@ -9,6 +9,7 @@ import pytest
 
 from kbench.bisection.driver import BisectRequest, find_culprits
 from kbench.bisection.journal import Journal
+from kbench.core.errors import BuildError, CommitError
 from tests.support.histories import History, ToyTester
 
 
@@ -91,3 +92,20 @@ def test_answers_come_back_in_their_order(tmp_path):
 def test_a_damaged_or_foreign_state_is_not_used(tmp_path, text):
     (tmp_path / "state").write_text(text)
     assert Journal(tmp_path / "state").ask("q", int, lambda: 2) == 2
+
+
+@pytest.mark.parametrize("certain", [True, False])
+def test_a_resumed_search_asks_again_about_a_failure_that_may_be_the_hosts(tmp_path, certain):
+    def fail():
+        error = BuildError("cc1 was killed")
+        error.is_certain = certain
+        raise error
+
+    with pytest.raises(CommitError, match="cc1 was killed"):
+        Journal(tmp_path / "state").ask("q", int, fail)
+    resumed = Journal(tmp_path / "state")
+    if certain:
+        with pytest.raises(CommitError, match="cc1 was killed"):
+            resumed.ask("q", int, lambda: 2)
+    else:
+        assert resumed.ask("q", int, lambda: 2) == 2

@@ -38,15 +38,15 @@ def verified(history, found):
 
 
 LINES = {
-    "mended": ([("A", 30), ("M", 1), ("B", 31)], (), {"B": 0.968}),
+    "fixed": ([("A", 30), ("M", 1), ("B", 31)], (), {"B": 0.968}),
     "reverted or landed again": ([("A", 30), ("R", 0), ("B", 30)], (), {"B": 1}),
-    "mended after the next": ([("A", 30), ("B", 50), ("M", 20)], (), {"B": 1}),
-    "the next is mended": ([("A", 30), ("B", 50), ("M", 30)], (), {"A": 1}),
-    "mended in part": ([("A", 50), ("M", 30)], (), {"A": 1}),
+    "fixed after the next": ([("A", 30), ("B", 50), ("M", 20)], (), {"B": 1}),
+    "the next is fixed": ([("A", 30), ("B", 50), ("M", 30)], (), {"A": 1}),
+    "fixed in part": ([("A", 50), ("M", 30)], (), {"A": 1}),
     "restores the good end": ([("G", -30), ("R", 0), ("B", 20)], (), {"B": 1}),
     "accepted and reverted": ([("A", 30), ("R", 0), ("B", 30)], ["A"], {"B": 1}),
-    "accepted and mended": ([("A", 30), ("M", 2), ("B", 28)], ["A"], {"B": 0.929}),
-    "accepted and mended in part": ([("A", 50), ("M", 20), ("B", 50)], ["A"], {"B": 1}),
+    "accepted and fixed": ([("A", 30), ("M", 2), ("B", 28)], ["A"], {"B": 0.929}),
+    "accepted and fixed in part": ([("A", 50), ("M", 20), ("B", 50)], ["A"], {"B": 1}),
     "wrong again": ([("A", "wrong"), ("M", 0), ("B", "wrong")], (), {"B": None}),
 }
 
@@ -57,23 +57,23 @@ def test_the_commit_whose_cost_remains_is_named(tmp_path, steps, accept, named):
     assert verified(history, search(history, accept=accept)) == named
 
 
-@pytest.mark.parametrize(("first", "mend"), [("cost 30 unless off", "off"), ("wrong", None)])
-def test_a_mend_in_another_file_or_by_deletion_is_found(tmp_path, first, mend):
+@pytest.mark.parametrize(("first", "fix"), [("cost 30 unless off", "off"), ("wrong", None)])
+def test_a_fix_in_another_file_or_by_deletion_is_found(tmp_path, first, fix):
     history = start(tmp_path).commit("A", first).fill("a", 12)
-    history.commit("M", mend or "", drop=None if mend else "A")
+    history.commit("M", fix or "", drop=None if fix else "A")
     history.commit("B", first.removesuffix(" unless off"), OTHER)
     assert list(verified(history, search(history))) == ["B"]
 
 
 @pytest.mark.parametrize("text", ["cost 30", "wrong"])
-def test_a_mend_that_may_hide_where_nothing_builds_leaves_a_mere_suspect(tmp_path, text):
+def test_a_fix_that_may_hide_where_nothing_builds_leaves_a_mere_suspect(tmp_path, text):
     history = values(start(tmp_path), ("A", text)).commit("break", "error")
     values(history, ("M", 0), ("B", text)).commit("repair", drop="break")
     (suspect,) = search(history).culprits
     assert not suspect.verified and "could not be measured" in suspect.doubts[0]
 
 
-def test_a_fault_that_only_the_good_end_has_mended_is_not_searched_for(tmp_path):
+def test_a_fault_that_only_the_good_end_has_fixed_is_not_searched_for(tmp_path):
     history = start(tmp_path).commit("bug", "wrong").commit("stable", drop="bug")
     found = search(history.at("bug").fill("z", 30), "stable")
     assert (len(found.steps), found.culprits, found.candidates) == (1, (), ())
@@ -102,17 +102,19 @@ def test_an_accepted_patch_that_the_base_has_too_moves_no_baseline(tmp_path):
     assert verified(history, found) == {"new": 1}
 
 
-def test_a_rebased_gain_does_not_mend_an_accepted_cost(tmp_path):
+def test_a_rebased_gain_does_not_fix_an_accepted_cost(tmp_path):
     history = values(start(tmp_path), ("old", -20)).at("good")
     (ends,) = search(values(history, ("A", 22), ("copy", 2, "old")), "old", ["A"]).scenarios
     assert (ends.verdict, ends.accepted_ns) == ("unchanged", 22)
 
 
-def test_a_merge_is_not_accused_of_a_copy_that_it_brings_in(tmp_path):
+def test_a_merge_is_not_accused_of_a_copy_that_it_brings_in(tmp_path, capsys):
     history = values(start(tmp_path), ("A", 30), ("M", 2)).at("good")
     values(history, ("copy", 30)).at("M_0").merge("merge", "copy_0")
     history._trees["merge"][TRIE] = "cost 32\n"
-    assert set(verified(history, search(history))) <= {"copy"}
+    found = search(history)
+    assert '("merge") with its parent' in capsys.readouterr().err
+    assert (found.scenarios[0].verdict, found.culprits) == ("regression", ())
 
 
 def test_a_cost_under_two_accepts_counts_once(tmp_path):

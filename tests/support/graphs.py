@@ -2,7 +2,7 @@
 
 import random
 
-from kbench.bisection.search.graph import Graph
+from kbench.bisection.search.graph import CommitGraph
 
 
 def random_graph(seed, old=8, new=50):
@@ -21,7 +21,7 @@ def random_graph(seed, old=8, new=50):
             branch = rng.randrange(len(tips))
             parents[number], tips[branch] = [tips[branch]], number
     named = [(str(number), [*map(str, each)]) for number, each in parents.items()]
-    return Graph(dict(named[:old]), dict(named[old:]))
+    return CommitGraph(dict(named[:old]), dict(named[old:]))
 
 
 def ancestors(graph, commit):

@@ -3,7 +3,7 @@
 In a file that the toy build reads, a line `cost N` adds N nanoseconds, `error` fails the build,
 `panic` fails the boot, and `wrong` gives wrong answers. `cost N SCENARIO` counts in one scenario,
 `cost N with WORD` only in a tree that has the line WORD, and `cost N unless WORD` in any other.
-`cost N by luck` counts only until the conditions are varied.
+`cost N by layout` counts only until the conditions are varied.
 """
 
 import os
@@ -17,7 +17,7 @@ from types import SimpleNamespace
 from msgspec.structs import asdict, replace
 
 from kbench import catalog
-from kbench.bisection.tester import Build
+from kbench.bisection.tester import BuildFacts
 from kbench.build.inputs import Inputs
 from kbench.catalog.judged import judged_metrics
 from kbench.compare.rule import judge_metric
@@ -28,7 +28,7 @@ from kbench.core.records import Commit, FunctionCost, Host, Reading, Round, Work
 from kbench.measure.comparison import Comparer
 from kbench.measure.readings import BootResult
 from kbench.measure.targets import Target
-from kbench.measure.variations import VARIATIONS, Varied
+from kbench.measure.variations import Varied
 from kbench.source.repository import Repository
 from kbench.system.files import digest
 from kbench.system.settings import Settings
@@ -149,15 +149,17 @@ class ToyTester:
     def __init__(self, repo_path, cache, *, noise=0.0, seed=0, scenarios=1, **settings):
         self.repo = Repository.open(str(repo_path), cache)
         self.settings = Settings(
-            cache=cache, scenarios=catalog.listing().choose()[:scenarios], **settings
+            cache=cache,
+            scenarios=catalog.listing().choose()[:scenarios],
+            second_meter="none",
+            **settings,
         )
         self.deterministic = not noise
         self.site = ""
-        self.variations = () if noise else VARIATIONS
         self.boots = Counter()
         self.objects = 1  # that an edit recompiles
-        self.sketches = []  # the commits that were asked for
-        self.misleading = False  # whether sketches are random
+        self.short_boots = []  # the commits that were asked for
+        self.misleading = False  # whether short boots are random
         self._modelled = set()  # the bench keeps such readings
         self._noise = noise
         self._random = random.Random(seed)
@@ -212,7 +214,7 @@ class ToyTester:
 
     def build(self, commit):
         read = dict.fromkeys((path for path, _ in self.lines(commit)), self.objects)
-        return Build(Inputs(read, frozenset(), ()))
+        return BuildFacts(Inputs(read, frozenset(), ()))
 
     def _has(self, commit, word):
         return any(line == word for _, line in self.lines(commit))
@@ -229,7 +231,7 @@ class ToyTester:
                     pass
                 case ["cost", ns, "unaligned"] if not align:
                     pass
-                case ["cost", ns, "by", "luck"] if not varied:
+                case ["cost", ns, "by", "layout"] if not varied:
                     pass
                 case _:
                     continue
@@ -246,14 +248,14 @@ class ToyTester:
         ns = self.costs(commit, scenario, align).total() + self._random.gauss(0, self._noise)
         return Reading(status=status, rounds=(Round(median_ns=ns, sample_mad_ns=0),))
 
-    def sketch(self, commit, scenario, routes):
+    def short_boot(self, commit, scenario, routes):
         """Its kernels are not counted as builds. The first two are the ends."""
-        self.sketches.append(commit)
+        self.short_boots.append(commit)
         if self._has(commit, "error"):
             raise BuildError("it does not compile")
         ns = self.costs(commit, scenario).total()
-        if self.misleading and len(self.sketches) > 2:
-            end = random.Random(commit).choice(self.sketches[:2])
+        if self.misleading and len(self.short_boots) > 2:
+            end = random.Random(commit).choice(self.short_boots[:2])
             ns = self.costs(end, scenario).total()
         return Reading(status="ok", rounds=(Round(median_ns=ns, sample_mad_ns=0),))
 
@@ -277,9 +279,6 @@ class ToyTester:
         old, new = (figure_of([ns]) for ns in costs)
         time = judged_metrics(self.settings)[0]
         return Varied("a variation", (judge_metric(self.settings.rule, time, old, new),))
-
-    def time_change(self, base, head, scenario, modelled):
-        return None
 
 
 class _ToyMeasurer:

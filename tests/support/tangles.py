@@ -251,7 +251,7 @@ def play(folder: Path, seed: int) -> Score:
     shares += [each.share for each in found.unexplained]
     return Score(
         seed,
-        tangle.features | ({"noise"} if noise else set()) | _scouting(tester),
+        tangle.features | ({"noise"} if noise else set()) | _short_boots(tester),
         innocent=sorted(verified - at_fault),
         suspected=sorted(named - verified - at_fault),
         passed=whole > 2 * THRESHOLD and ends.verdict in ("unchanged", "improvement"),
@@ -264,7 +264,7 @@ def play(folder: Path, seed: int) -> Score:
     )
 
 
-def _scouting(tester):
-    if len(tester.sketches) <= 2:
+def _short_boots(tester):
+    if len(tester.short_boots) <= 2:
         return set()
-    return {"misled" if tester.misleading else "scouted"}
+    return {"misled" if tester.misleading else "short boots"}

@@ -1,5 +1,1 @@
-"""From two ends that differ to the commits that are responsible.
-
-The one entry point is `driver.find_culprits`. `search/` decides what to test next and does no I/O;
-the rest carries that out through a `Tester`. `git_step` serves plain `git bisect run`.
-"""
+"""Finds the commits that make two ends differ. Start with `driver.py`, which has the whole path."""

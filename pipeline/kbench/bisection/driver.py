@@ -1,267 +1,219 @@
-"""A whole bisection: compare the ends, then search each metric that moved."""
+"""A bisection, from its two ends to its outcomes.
+
+`find_culprits` compares the good end with the bad end. It then runs one search for each fault
+(wrong answers, a warning, a failure to build or boot) and one for each metric that moved.
+
+A search tests commits until it has a suspect. The suspect is then checked
+
+1. against its parent: does the change appear with this very commit?
+2. by a revert and by the later edits of its lines: does the bad end still have that change?
+3. against noise or layout, for a metric: does the change recur under other conditions?
+
+The search then goes on, since a change may have several causes. These are all its outcomes,
+with the fields of `BisectResult` that report them:
+
+    A verified culprit    `culprits`     No check disagrees, and no doubt is left.
+    A suspect             `culprits`     It differs from its parent, but a later check disagrees,
+                                         or a later edit or the layout could not be tested.
+    Layout sensitivity    `sensitive`    The modelled change does not recur under another layout.
+                                         If it is the whole change, the metric is inconclusive.
+    Fixed, or no change   `notes`        It differs from its parent, but a later commit fixed
+                                         that, or the good end has a cherry-pick of it.
+    Accepted                             The user's `[[accept]]` lists it, so it is not named.
+    Candidates            `candidates`   The change lies among commits that cannot be tested.
+    Small steps           `small_steps`  A range holds creep, a gain, or a step too small to chase.
+    Unexplained           `unexplained`  The part of the change that the culprits do not carry.
+    Too noisy             `notes`        The search used up its boots and singled out no commit.
+    Nothing to search     `notes`        The good end contains the bad end or has the fault too,
+                                         the fault is older than their merge base or does not
+                                         recur, or the only change is a gain.
+    Unfinished            `unfinished`   The time limit came. The same command continues it.
+
+A commit that does not build or boot is skipped. A `HostError` stops the bisection, and so does a
+`CommitError` at one of the ends.
+
+`planner.py` sets each search up, and `search/` chooses the commits to test. `metric.py` and
+`faults.py` test them, through `tester.py` and the `journal.py` that lets a search resume.
+"""
 
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
-import numpy as np
-
 from kbench import __version__
-from kbench.bisection import history, result
-from kbench.bisection.base import Bisection
-from kbench.bisection.by_metric import MetricBisection
-from kbench.bisection.by_outcome import OutcomeBisection
-from kbench.bisection.evidence import Evidence
-from kbench.bisection.faults import fault_of
-from kbench.bisection.journal import Journal, OutOfTime, first_line
-from kbench.bisection.result import BisectResult
-from kbench.bisection.scouting import Scout
-from kbench.bisection.search.graph import Floats, Graph
-from kbench.bisection.search.strategy import Goal, Search
-from kbench.bisection.search.yes_no import YesNoSearch
-from kbench.bisection.suspects import Suspects, favour
-from kbench.bisection.tester import Tester
+from kbench.bisection import checks, history
+from kbench.bisection.carried_cost import carried_cost, follow_accepted
+from kbench.bisection.faults import FaultBisection
+from kbench.bisection.journal import Journal, OutOfTime
+from kbench.bisection.metric import MetricBisection
+from kbench.bisection.planner import Planner, built_ends
+from kbench.bisection.result import BisectResult, collect
+from kbench.bisection.search.strategy import Measure, Prove
+from kbench.bisection.tester import Finding, Tester
 from kbench.core.errors import CommitError
-from kbench.core.records import FunctionCost
-from kbench.core.runs import MetricResult, ScenarioResult
-from kbench.core.scenarios import Scenario
-from kbench.source.reverts import revert
+from kbench.core.runs import ScenarioResult
+from kbench.measure.remaining_cost import why_in_doubt
+from kbench.source.rewrites import own_lines
 from kbench.system import progress
 from kbench.system.files import digest
 from kbench.system.locks import locked
-
-Find = Literal["regression", "improvement"]
-
-_PATIENCE = 10  # for one step, in comparisons of --max-pairs pairs
 
 
 @dataclass(frozen=True)
 class BisectRequest:
     good: str
     bad: str
-    find: Find = "regression"
+    find: Literal["regression", "improvement"] = "regression"
     chase_small: bool = False
     time_limit: float | None = None  # in seconds; no step starts after it
-    trusted: bool = True  # the bad end; what an untrusted search has found serves no trusted one
+    trusted: bool = True  # whether the bad end is; only a search of the same kind may resume this
 
 
 def find_culprits(
-    tester: Tester, request: BisectRequest, results: Sequence[ScenarioResult] | None = None
+    tester: Tester, request: BisectRequest, results: Sequence[ScenarioResult] = ()
 ) -> BisectResult:
-    """`results` are the comparison of the ends, if it has been made."""
+    """Bisect `request.good..request.bad`. Pass `results` if the ends are compared already."""
     start = time.monotonic()
-    good, bad, settings = request.good, request.bad, tester.settings
+    good, bad = request.good, request.bad
+
+    def compare_ends() -> list[ScenarioResult]:
+        return list(results or tester.compare(good, bad, tester.settings.scenarios, explain=True))
+
     if tester.repo.is_ancestor(bad, good):
-        results = results or tester.compare(good, bad, settings.scenarios, explain=True)
         note = "The good end contains the bad end, so there is no commit to search."
-        return BisectResult(tuple(results), notes=(note,))
+        return BisectResult(scenarios=tuple(compare_ends()), notes=(note,))
 
     graph = history.read_graph(tester.repo, good, bad)
-    conditions = repr(
-        (
-            settings.scenarios,
-            settings.rule,
-            settings.metrics,
-            settings.accept,
-            settings.boot_timeout,
-            request.trusted,
-        )
-    )
-    kernels = map(tester.identity, _built_ends(request, results or ()))
-    name = digest(__version__, good, bad, *kernels, conditions)
-    path = settings.cache / "searches" / f"{name}.json"
+    path = _journal_path(tester, request, results)
     with locked(path.with_suffix(".lock"), "another kbench to finish the same search"):
         journal = Journal(path, tester.site)
         try:
-            ends = journal.ask(
-                "the ends",
-                list[ScenarioResult],
-                lambda: list(
-                    results or tester.compare(good, bad, settings.scenarios, explain=True)
-                ),
-            )
+            ends = journal.ask("the ends", list[ScenarioResult], compare_ends)
         except CommitError:
             journal.discard()
             raise
         if request.time_limit is not None:
             journal.deadline = start + request.time_limit
-        found = _Driver(tester, request, graph, journal).run(ends)
-        if not found.unfinished:
-            journal.discard()
-    return found
 
-
-def _built_ends(request: BisectRequest, ends: Sequence[ScenarioResult]) -> tuple[str, str]:
-    """The good end stands in for a bad one that has no kernel to go by."""
-    failed = any(each.breakage and not each.head_measurement for each in ends)
-    return request.good, request.good if failed else request.bad
-
-
-class _Driver:
-    def __init__(
-        self, tester: Tester, request: BisectRequest, graph: Graph, journal: Journal
-    ) -> None:
-        self._tester = tester
-        self._request = request
-        self._graph = graph
-        self._journal = journal
-        self._bisections: list[Bisection] = []
-        self._finished: list[Bisection] = []
-        self._notes: list[str] = []
-        self._tried: set[int] = set()
-
-    def run(self, ends: list[ScenarioResult]) -> BisectResult:
-        find, repo, bisections = self._request.find, self._tester.repo, self._bisections
-        self._built = _built_ends(self._request, ends)
-        broken = [each for each in ends if each.verdict == "broken" or each.breakage]
-        changes = [(each, metric) for each in ends for metric in each.metrics]
-        moved = [(each, metric) for each, metric in changes if metric.verdict == find]
-        if not (moved or broken) and any(metric.verdict == "improvement" for _, metric in changes):
-            self._notes.append("To search for an improvement, give --find improvement.")
-        unfinished = False
+        planner = Planner(tester, journal, graph, ends)
         try:
-            # Scenarios that share a boot share its breakage, and one search serves them all.
-            for each in {each.breakage or each.name: each for each in broken}.values():
-                self._bisect_fault(each)
-            # The clearest change first: its culprit is the first suspect for the others.
-            moved.sort(key=lambda pair: -pair[1].in_thresholds)
-            for turn, (each, metric) in enumerate(moved):
-                self._try_together([later for later, _ in moved[turn:]])
-                self._bisect_metric(each, metric, len(changes))
+            for fault in planner.fault_searches():
+                _search_fault(fault)
+            for metric in planner.metric_searches(request.find, request.chase_small):
+                _search_metric(metric)
         except OutOfTime:
-            unfinished = True
-            leads = {commit for each in bisections for commit in each.leads()}
-            self._journal.suspect([self._graph.ids[commit] for commit in sorted(leads)])
-        finished = self._finished
-        telling = [each for each in bisections if not each.all_luck]
-        return BisectResult(
-            scenarios=tuple(result.without_luck(each, finished) for each in ends),
-            culprits=result.culprits(repo, bisections),
-            candidates=result.candidates(bisections),
-            sensitive=result.sensitive(repo, bisections),
-            steps=result.steps(repo, bisections),
-            small_steps=tuple(step for each in finished for step in each.small_steps()),
-            unexplained=tuple(rest for each in bisections if (rest := each.unexplained())),
-            bisect_log=result.bisect_log(telling) if telling else "",
-            unfinished=unfinished,
-            notes=(*self._notes, *(note for each in bisections for note in each.notes)),
-        )
+            journal.save_suspects(planner.suspects())
+            return collect(planner, unfinished=True)
+        journal.discard()
+        return collect(planner, unfinished=False)
 
-    def _bisect_fault(self, ends: ScenarioResult) -> None:
-        scenario, good = self._scenario(ends), self._request.good
-        fault = fault_of(self._tester, scenario, ends, good, self._request.bad)
-        try:
-            if fault.found_in(good, self._journal):
-                self._notes.append(
-                    f"{ends.name} is broken at the good end too: try an earlier one."
-                )
-                return
-            # A search for what this test cannot see would end at the bad end, and accuse it.
-            if not fault.found_in(self._request.bad, self._journal):
-                self._notes.append(f"{ends.name}: no {fault.name} at the bad end on a second try.")
-                return
-        except CommitError as error:
-            self._notes.append(f"Not searched, since at one end {first_line(error)}")
+
+def _search_metric(bisection: MetricBisection) -> None:
+    """Measure and check commits until the figures are explained."""
+    search = bisection.search
+    while (action := search.next()) or follow_accepted(bisection):
+        if isinstance(action, Measure):
+            bisection.measure(action)
+        elif isinstance(action, Prove):
+            _check_step(bisection, action.commit)
+    if search.gave_up:
+        bisection.note(
+            f"the search gave up after {search.goal.patience} pairs of boots that singled out "
+            "no commit. Try a quieter host, or --meter model."
+        )
+    bisection.finished = True
+
+
+def _check_step(bisection: MetricBisection, commit: int) -> None:
+    """Check a commit at which the figure seems to move."""
+    # 1. Against its parent.
+    step = checks.against_parents(bisection, commit)
+    if step is None:
+        return
+
+    # 2. By a revert and by later edits. It is named only for what the ends differ by.
+    carried = carried_cost(bisection, commit, step.cost)
+    if not carried.size:
+        bisection.note(f"{bisection.name(commit)} moved the figure, but {carried.why_none}.")
+        bisection.search.acquit(commit)
+        return
+    done, doubt, layout = [step.check, *carried.checks], carried.doubt, None
+
+    # 3. Against noise or layout. A real CPU's time depends on where the code lies. The model
+    # repeats exactly, and so does an accident of where the data lies.
+    if not bisection.tester.deterministic:
+        if step.change.modelled:  # a time, as opposed to a count
+            done.append(checks.with_other_alignment(bisection, step))
+    elif commit not in bisection.passed_layout:
+        done.append(layout := checks.with_other_layouts(bisection, step))
+        if layout.outcome == "not run":
+            doubt = doubt or "it could not be tested for layout sensitivity"
+        elif layout.outcome == "agrees":
+            bisection.passed_layout.add(commit)
+            if step.change.modelled and bisection.tester.settings.second_meter != "none":
+                done.append(checks.with_second_meter(bisection, step))
+
+    finding = Finding(commit, done, doubt, step.cost.size, carried.size, step.functions)
+    if layout and layout.outcome == "disagrees":
+        bisection.sensitive.append(finding)
+        progress.say(
+            f"{bisection.label}: the step at {bisection.name(commit)} is sensitive to layout"
+        )
+    else:
+        bisection.report(finding)
+
+
+def _search_fault(bisection: FaultBisection) -> None:
+    """Test commits until one has brought in the fault that the bad end has."""
+    search = bisection.search
+    while True:
+        while (commit := search.next()) is not None:
+            bisection.has_fault(commit)
+        # 1. Against its parent: the search names only a commit whose parents it found sound.
+        if (suspect := search.culprit) is None:
+            break
+        if _check_fault(bisection, suspect):
             return
-        weights = self._weights(scenario, good, (), set())
-        search = YesNoSearch(self._graph, weights, self._suspects.cost)
-        self._start(OutcomeBisection(self._tester.repo, self._journal, fault, search))
-
-    def _bisect_metric(self, ends: ScenarioResult, metric: MetricResult, tests: int) -> None:
-        tester, scenario = self._tester, self._scenario(ends)
-        evidence = Evidence(tester, self._journal, self._graph, scenario, ends, metric.name)
-        self._graph.twins = self._twins
-        accepted = self._accepted(ends.name, metric.name)
-        goal = Goal(
-            ends=evidence.between_ends(tests),
-            threshold=metric.threshold,
-            chase_small=self._request.chase_small,
-            accepted=accepted,
-            accepted_delta=metric.accepted,
-            patience=_PATIENCE * tester.settings.rule.max_pairs,
+        bisection.note(f"{bisection.name(suspect)} was at fault, but was fixed.")
+    if search.inherited:
+        bisection.note(
+            f"{bisection.fault.name} where the ends fork too. "
+            "The good end has a fix that the bad end lacks."
         )
-        functions = ends.functions if metric.modelled else ()
-        weights = self._weights(scenario, self._request.bad, functions, accepted)
-        far = self._suspects.builds_are_long
-        if far and not (accepted or self._leads()):
-            scout = Scout(tester, self._journal, self._graph, scenario, metric)
-            weights = scout.by_files(weights, self._suspects.editors(scenario.function, functions))
-            weights = (
-                scout.by_builds(weights, self._suspects.cost) if tester.deterministic else weights
-            )
-        search = Search(self._graph, weights, goal, self._suspects.cost)
-        found = (finding for each in self._bisections for finding in each.findings)
-        proved = {finding.commit for finding in found if finding.layout == "agrees"}
-        self._start(MetricBisection(tester.repo, self._journal, evidence, search, proved, far))
+    else:
+        search.candidates = search.suspects()
 
-    def _try_together(self, waiting: Sequence[ScenarioResult]) -> None:
-        """Model the proof of a new culprit in shared boots, which each search would make alone."""
-        graph, bad = self._graph, self._request.bad
-        found = {finding.commit for each in self._bisections for finding in each.findings}
-        for number in sorted(found - self._tried) if self._tester.deterministic else ():
-            self._tried.add(number)
-            commit = graph.ids[number]
-            moved = self._moved(graph.ids[graph.parents[number][0]], commit, waiting)
-            if len(moved) > 1 and (reverted := revert(self._tester.repo, commit, bad)):
-                self._moved(reverted, bad, moved)
 
-    def _moved(self, base: str, head: str, among: Sequence[ScenarioResult]) -> list[ScenarioResult]:
-        scenarios = list(dict.fromkeys(map(self._scenario, among)))
-        if len(scenarios) < 2:
-            return []
-        try:
-            results = self._journal.ask(
-                f"{len(scenarios)} scenarios: {base} to {head}",
-                list[ScenarioResult],
-                lambda: self._tester.compare(base, head, scenarios),
-            )
-        except CommitError:  # a search that is affected finds that out
-            return []
-        return [each for each in results if each.verdict == self._request.find]
+def _check_fault(bisection: FaultBisection, commit: int) -> bool:
+    """Report the commit, or return False if a later commit turns out to be free of the fault."""
+    graph = bisection.graph
+    lines, bad = own_lines(bisection.repo, graph.ids[commit]), graph.ids[graph.bad]
 
-    def _start(self, bisection: Bisection) -> None:
-        self._bisections.append(bisection)
-        bisection.run()
-        self._finished.append(bisection)
+    # 2. By later edits, and by a revert.
+    untested = bisection.untested_edits(lines.later(bad))
+    if untested is None:
+        return False
+    revert = bisection.by_revert(commit)
+    if revert.outcome == "disagrees" and (second := bisection.second_cause(commit)) is not None:
+        # The fault stays without the commit. Either it was fixed and came back, or both cause it.
+        for parent in graph.parents[second]:
+            if bisection.has_fault(parent) is False and graph.contained(parent)[commit]:
+                return False
+        done = [bisection.against_parent(without=commit), bisection.by_revert(second)]
+        bisection.report(Finding(second, done))
 
-    def _scenario(self, ends: ScenarioResult) -> Scenario:
-        return next(each for each in self._tester.settings.scenarios if each.name == ends.name)
+    doubt = why_in_doubt(lines, bad, untested, reverted=revert.outcome == "agrees")
+    bisection.report(Finding(commit, [bisection.against_parent(), revert], doubt))
+    return True
 
-    @cached_property
-    def _suspects(self) -> Suspects:
-        return Suspects(self._tester.repo, self._graph, *map(self._tester.build, self._built))
 
-    @cached_property
-    def _twins(self) -> dict[int, int]:
-        return self._suspects.twins()
-
-    def _weights(
-        self, scenario: Scenario, end: str, moved: Sequence[FunctionCost], accepted: set[int]
-    ) -> Floats:
-        """`end` is the one whose functions to go by."""
-        graph, profile = self._graph, self._tester.profile(end, scenario)
-        with progress.task(f"weighing {graph.bad - graph.good:,} commits for {scenario.name}"):
-            weights = self._suspects.weights(scenario.function, moved, profile)
-        favoured = self._leads() | accepted
-        return favour(weights, graph, sorted(commit for commit in favoured if commit > graph.good))
-
-    def _leads(self) -> set[int]:
-        """Where the searches before this one point."""
-        known = {f.commit for each in self._bisections for f in each.findings + each.sensitive}
-        hidden = {commit for each in self._bisections for commit in each.candidates}
-        return known or hidden or {self._graph.number[commit] for commit in self._journal.hints}
-
-    def _accepted(self, scenario: str, metric: str) -> set[int]:
-        """An accepted merge stands for the whole branch that it brings in."""
-        graph, found = self._graph, set()
-        for accept in self._tester.settings.accept:
-            if (accept.scenario, accept.metric) != (scenario, metric):
-                continue
-            number = graph.number.get(self._tester.repo.find(accept.commit) or "", graph.good)
-            if number > graph.good and graph.parents[number]:
-                own = graph.contained(number) & ~graph.contained(graph.parents[number][0])
-                found.update(np.flatnonzero(own & graph.in_range).tolist())
-        pairs = [pair for pair in graph.twins.items() if found.intersection(pair)]
-        return found.union(*pairs)
+def _journal_path(tester: Tester, request: BisectRequest, ends: Sequence[ScenarioResult]) -> Path:
+    """The name depends on all that could change an answer, so only the same search resumes."""
+    good, bad, settings = request.good, request.bad, tester.settings
+    rules = settings.scenarios, settings.rule, settings.metrics, settings.accept
+    conditions = repr((*rules, settings.boot_timeout, request.trusted))
+    kernels = map(tester.identity, built_ends(good, bad, ends))
+    name = digest(__version__, good, bad, *kernels, conditions)
+    return settings.cache / "searches" / f"{name}.json"

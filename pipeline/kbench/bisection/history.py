@@ -1,16 +1,16 @@
-"""A range of history as a search needs it: its graph, and what each commit edits."""
+"""Reads a range of history from git: its graph, and what each commit edits."""
 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
-from kbench.bisection.search.graph import Graph
-from kbench.bisection.search.weights import Edit
+from kbench.bisection.search.graph import CommitGraph
+from kbench.bisection.search.weights import CommitEdits
 from kbench.core.errors import UsageError
 from kbench.source.ranges import between, oldest, starts_of, walk
 from kbench.source.repository import Repository
 
-_HEADING = r"^[A-Za-z_].*\(.*$"  # git's own idea of a function's first line takes labels for one
+_HEADING = r"^[A-Za-z_].*\(.*$"  # git's default pattern takes a label for a function's start
 _HUNK_HEADINGS = {
     "GIT_CONFIG_COUNT": "1",
     "GIT_CONFIG_KEY_0": "diff.default.xfuncname",
@@ -22,8 +22,8 @@ _OPTION = re.compile(r"(?:(?:menu)?config|\s+select|\s+imply)\s+(\w+)")
 _SETTING = re.compile(r"\s*(default|def_bool|def_tristate|select|imply)\b|.*(FLAGS|ccflags)")
 
 
-def read_graph(repo: Repository, good: str, bad: str) -> Graph:
-    """`good..bad`, which must not be empty, and what its side branches lack of `good`."""
+def read_graph(repo: Repository, good: str, bad: str) -> CommitGraph:
+    """Read `good..bad`, which must not be empty, and the older commits that its branches lack."""
     repo.need_range(good, bad)
     new = between(repo, good, bad)
     starts = starts_of(new)
@@ -34,7 +34,7 @@ def read_graph(repo: Repository, good: str, bad: str) -> Graph:
         )
     if not starts:
         raise UsageError(f"{good[:12]} and {bad[:12]} have no history in common")
-    # Back to the oldest start. Dates say which that is, and a wrong date costs another round.
+    # Walk back to where the oldest branch starts. A wrong commit date costs another round.
     old: dict[str, list[str]] = {}
     root: str | None = good
     while missing := starts - old.keys():
@@ -42,23 +42,25 @@ def read_graph(repo: Repository, good: str, bad: str) -> Graph:
         old = walk(repo, good, *(["--not", f"{root}^@"] if root else []))
         if not root:
             break
-    return Graph(old, new)
+    return CommitGraph(old, new)
 
 
-def read_edits(repo: Repository, graph: Graph, is_input: Callable[[str], bool]) -> dict[str, Edit]:
+def read_edits(
+    repo: Repository, graph: CommitGraph, is_input: Callable[[str], bool]
+) -> dict[str, CommitEdits]:
     """What each commit of the range does to the inputs of the build, in the graph's order."""
     edits = {
-        graph.ids[number]: Edit(merge=len(graph.parents[number]) > 1)
+        graph.ids[number]: CommitEdits(merge=len(graph.parents[number]) > 1)
         for number in range(graph.good + 1, len(graph))
     }
-    # With the graph's parents, so that a merge of another project counts with all that it brings.
+    # Use the graph's parents, so that a merge of another project counts with all that it brings.
     rows = {
         c: " ".join([c, *(graph.ids[p] for p in graph.parents[graph.number[c]])]) for c in edits
     }
     for commit, paths in read_paths(repo, rows.values(), is_input).items():
         edits[commit].paths = paths
 
-    # Git also lists the files that it merged cleanly. Only the hunks show what the merger did.
+    # Git also lists the files that it merged cleanly. Only the hunks show the resolution.
     merges = [commit for commit, edit in edits.items() if edit.merge and edit.paths]
     own: dict[str, set[str]] = defaultdict(set)
     for commit, path, _ in _hunk_lines(repo, merges, []):
@@ -86,7 +88,7 @@ def read_paths(
     }
 
 
-def add_functions(repo: Repository, edits: dict[str, Edit], paths: Collection[str]) -> None:
+def add_functions(repo: Repository, edits: dict[str, CommitEdits], paths: Collection[str]) -> None:
     """Note in each edit which functions of these files it touches."""
     commits = [commit for commit, edit in edits.items() if any(p in paths for p in edit.paths)]
     for commit, _, line in _hunk_lines(repo, commits, [f":(literal){path}" for path in paths]):

@@ -1,8 +1,8 @@
-"""What an unfinished search has measured, so that the same command continues it.
+"""Keeps what an unfinished search has measured, so that the same command continues it.
 
 The search is deterministic. To resume, it runs again from the start and gets the recorded answer
-to each question, until it asks a new one. On another host no timing counts: the search starts over,
-and looks first where the last host's evidence pointed.
+to each question, until it asks a new one. Times from another host do not count. There the search
+starts over, and first tests the commits that the last host suspected.
 """
 
 import time
@@ -25,27 +25,27 @@ _HOST_ATTEMPTS = 3
 
 
 class OutOfTime(Exception):
-    """The time limit is met, and the next step is not on record."""
+    """The time limit has come, and the next answer would have to be measured."""
 
 
-class _Answer(Struct, omit_defaults=True):
+class _SavedAnswer(Struct, omit_defaults=True):
     value: Any = None
     failure: str | None = None
-    is_doubtful: bool = False  # a change to the host may mend it, so the next run asks again
+    is_doubtful: bool = False  # the failure may be the host's, so the next run asks again
 
 
-class _State(Struct):
+class _Saved(Struct):
     version: int
-    answers: dict[str, list[_Answer]]  # to each question, in the order that it was asked
-    site: str = ""  # where they were measured, if that matters
+    answers: dict[str, list[_SavedAnswer]]  # to each question, in the order that it was asked
+    site: str = ""  # the host that measured them, if the figures depend on it
     hints: list[str] = []  # the commits that an earlier site suspected
     suspects: list[str] = []  # and those that this one does
 
 
 class Journal:
     def __init__(self, path: Path, site: str = "") -> None:
-        self.deadline: float | None = None  # of time.monotonic()
-        self.seconds: list[float] = []  # that each announced step took
+        self.deadline: float | None = None  # a value of time.monotonic()
+        self.seconds: list[float] = []  # how long each announced step took
         self._path = path
         self._asked: Counter[str] = Counter()
         self._state = state = _load(path)
@@ -60,13 +60,13 @@ class Journal:
     def hints(self) -> list[str]:
         return self._state.hints
 
-    def suspect(self, commits: list[str]) -> None:
-        """Leave word of where the evidence points."""
+    def save_suspects(self, commits: list[str]) -> None:
+        """Keep the commits that a run on another host should test first."""
         self._state.suspects = commits or self._state.suspects
         self._save()
 
     def ask(self, question: str, kind: type[T], measure: Callable[[], T], title: str = "") -> T:
-        """The next recorded answer, or else a new one. A `CommitError` is an answer too."""
+        """Return the next recorded answer, or measure one. A `CommitError` is recorded too."""
         answers = self._state.answers.setdefault(question, [])
         turn = self._asked[question]
         self._asked[question] += 1
@@ -85,16 +85,16 @@ class Journal:
         return msgspec.convert(answers[turn].value, kind)
 
     def discard(self) -> None:
-        """A timing of another day is no evidence, so a finished search leaves none behind."""
+        """Delete the answers, since a later search must not rely on another day's times."""
         self._path.unlink(missing_ok=True)
 
     def _save(self) -> None:
         write_atomic(self._path, msgspec.json.encode(self._state))
 
 
-def _load(path: Path) -> _State:
+def _load(path: Path) -> _Saved:
     try:
-        state = msgspec.json.decode(path.read_bytes(), type=_State)
+        state = msgspec.json.decode(path.read_bytes(), type=_Saved)
         if state.version == _VERSION:
             kept = {q: a for q, a in state.answers.items() if not any(e.is_doubtful for e in a)}
             state.answers = kept
@@ -103,20 +103,20 @@ def _load(path: Path) -> _State:
         pass
     except msgspec.DecodeError:
         progress.say(f"{path} is damaged: the search starts over")
-    return _State(_VERSION, {})
+    return _Saved(_VERSION, {})
 
 
-def _attempt(measure: Callable[[], object]) -> _Answer:
-    """A failed boot gets a second chance. A failed host gets more, and then stops the search."""
+def _attempt(measure: Callable[[], object]) -> _SavedAnswer:
+    """Try a failed boot twice. Try three times if the host fails, and then stop the search."""
     host_failures = boot_failures = 0
     while True:
         try:
-            return _Answer(value=msgspec.to_builtins(measure()))
+            return _SavedAnswer(value=msgspec.to_builtins(measure()))
         except CommitError as error:
             boot_failures += 1
             if boot_failures > 1 or not isinstance(error, BootError):
                 doubtful = isinstance(error, BuildError) and not error.is_certain
-                return _Answer(failure=str(error), is_doubtful=doubtful)
+                return _SavedAnswer(failure=str(error), is_doubtful=doubtful)
             progress.say(f"trying once more after: {first_line(error)}")
         except HostError as error:
             host_failures += 1

@@ -1,115 +1,168 @@
-"""All bisections of a range, put together as the fields of a run."""
+"""Puts the searches of a bisection together as the fields of a run."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import asdict
 
-from kbench.bisection.base import Bisection, Finding
+from kbench.bisection.metric import MetricBisection
+from kbench.bisection.planner import Planner
+from kbench.bisection.search.remainder import remainders
+from kbench.bisection.tester import Bisection, Finding
+from kbench.compare import proof
 from kbench.compare.scenario import in_doubt
-from kbench.core.metrics import key
-from kbench.core.runs import Culprit, ScenarioResult, Search, Sensitive, Step, times
-from kbench.source.repository import Repository
+from kbench.core.metrics import TIME, key
+from kbench.core.runs import (
+    Culprit,
+    ScenarioResult,
+    Search,
+    Sensitive,
+    SmallStep,
+    Step,
+    Unexplained,
+    times,
+)
 
 
 @dataclass(frozen=True)
 class BisectResult(Search):
+    """The top of driver.py explains each outcome."""
+
     scenarios: tuple[ScenarioResult, ...]
     notes: tuple[str, ...] = ()
 
 
-def culprits(repo: Repository, bisections: Sequence[Bisection]) -> tuple[Culprit, ...]:
-    by_commit: dict[str, list[tuple[Bisection, Finding]]] = {}
-    for each in bisections:
-        for finding in each.findings:
-            by_commit.setdefault(each.graph.ids[finding.commit], []).append((each, finding))
-
-    named = []
-    for commit, cases in by_commit.items():
-        checks = tuple(check for _, finding in cases for check in finding.checks)
-        moved = {key(each.scenario, each.metric): found for each, found in cases if each.metric}
-        deltas = {name: round(found.delta or 0.0, 3) for name, found in moved.items()}
-        shares = {name: round(found.share, 3) for name, found in moved.items()}
-        carried = {name: round(f.carried, 3) for name, f in moved.items() if f.carried is not None}
-        doubts = tuple(f"{each.label}: {found.doubt}" for each, found in cases if found.doubt)
-        named.append(
-            Culprit(
-                **asdict(repo.describe(commit)),
-                scenarios=tuple(dict.fromkeys(each.scenario for each, _ in cases)),
-                verified=not doubts and all(check.outcome != "disagrees" for check in checks),
-                deltas=deltas,
-                shares=shares,
-                carried=carried,
-                doubts=doubts,
-                delta_ns=times(deltas),
-                share=times(shares),
-                checks=checks,
-                functions=cases[0][1].against_parent.functions,
-            )
-        )
-    return tuple(named)
-
-
-def sensitive(repo: Repository, bisections: Sequence[Bisection]) -> tuple[Sensitive, ...]:
-    by_commit: dict[str, dict[str, Finding]] = {}
-    for each in bisections:
-        for finding in each.sensitive:
-            name = key(each.scenario, each.metric or "")
-            by_commit.setdefault(each.graph.ids[finding.commit], {})[name] = finding
-    return tuple(
-        Sensitive(
-            **asdict(repo.describe(commit)),
-            deltas={name: round(found.delta or 0.0, 3) for name, found in cases.items()},
-            checks=tuple(check for found in cases.values() for check in found.checks),
-        )
-        for commit, cases in by_commit.items()
+def collect(planner: Planner, *, unfinished: bool) -> BisectResult:
+    bisections, ids = planner.bisections, planner.graph.ids
+    finished = [each for each in planner.metrics if each.finished]
+    only_layout = list(filter(_is_only_layout, planner.metrics))
+    real = [each for each in bisections if each not in only_layout]
+    candidates = {commit for each in bisections for commit in each.search.candidates}
+    return BisectResult(
+        scenarios=tuple(_without_layout(each, only_layout) for each in planner.ends),
+        culprits=tuple(_culprits(bisections)),
+        candidates=tuple(ids[commit] for commit in sorted(candidates)),
+        sensitive=tuple(_sensitive(planner.metrics)),
+        steps=tuple(_steps(planner)),
+        small_steps=tuple(step for each in finished for step in _small_steps(each)),
+        unexplained=tuple(filter(None, map(_unexplained, planner.metrics))),
+        bisect_log=_bisect_log(real) if real else "",
+        unfinished=unfinished,
+        notes=(*planner.notes, *(note for each in bisections for note in each.notes)),
     )
 
 
-def without_luck(ends: ScenarioResult, bisections: Sequence[Bisection]) -> ScenarioResult:
-    """A change that is all luck is no regression. Nor is it known to be none on a real CPU."""
-    lucky = {each.metric for each in bisections if each.scenario == ends.name and each.all_luck}
+def _is_only_layout(each: MetricBisection) -> bool:
+    if not each.sensitive or each.findings or each.search.candidates:
+        return False
+    return proof.is_whole_change(each.whole, sum(found.carried for found in each.sensitive))
+
+
+def _without_layout(ends: ScenarioResult, only_layout: Sequence[MetricBisection]) -> ScenarioResult:
+    """A change that is all layout is no regression. Nor is it known to be none on a real CPU."""
+    own = [each for each in only_layout if each.finished and each.scenario.name == ends.name]
     note = "its change is sensitive to layout, so the model cannot judge it: try a measured meter"
-    return in_doubt(ends, list(filter(None, lucky)), note)
+    return in_doubt(ends, [each.whole.name for each in own], note)
 
 
-def candidates(bisections: Sequence[Bisection]) -> tuple[str, ...]:
-    numbers = sorted({commit for each in bisections for commit in each.candidates})
-    return tuple(bisections[0].graph.ids[number] for number in numbers)
+def _key(each: MetricBisection) -> str:
+    return key(each.scenario.name, each.whole.name)
 
 
-def steps(repo: Repository, bisections: Sequence[Bisection]) -> tuple[Step, ...]:
-    found = []
+def _delta(each: MetricBisection, cost: float) -> float:
+    return round(each.search.sign * cost, 3)
+
+
+def _culprits(bisections: Sequence[Bisection]) -> Iterator[Culprit]:
+    by_commit: dict[int, list[tuple[Bisection, Finding]]] = defaultdict(list)
+    for each in bisections:
+        for found in each.findings:
+            by_commit[found.commit].append((each, found))
+
+    for commit, cases in by_commit.items():
+        checks = tuple(check for _, found in cases for check in found.checks)
+        doubts = tuple(f"{each.label}: {found.doubt}" for each, found in cases if found.doubt)
+        moved = [(each, found) for each, found in cases if isinstance(each, MetricBisection)]
+        deltas = {_key(each): _delta(each, found.cost) for each, found in moved}
+        shares = {_key(each): round(found.carried / each.search.whole, 3) for each, found in moved}
+        yield Culprit(
+            **asdict(bisections[0].describe(commit)),
+            scenarios=tuple(dict.fromkeys(each.scenario.name for each, _ in cases)),
+            verified=proof.is_verified(checks, doubts),
+            deltas=deltas,
+            shares=shares,
+            carried={_key(each): _delta(each, found.carried) for each, found in moved},
+            doubts=doubts,
+            delta_ns=times(deltas),
+            share=times(shares),
+            checks=checks,
+            functions=cases[0][1].functions,
+        )
+
+
+def _sensitive(bisections: Sequence[MetricBisection]) -> Iterator[Sensitive]:
+    cases = [(each, found) for each in bisections for found in each.sensitive]
+    for commit in dict.fromkeys(found.commit for _, found in cases):
+        own = [(each, found) for each, found in cases if found.commit == commit]
+        yield Sensitive(
+            **asdict(bisections[0].describe(commit)),
+            deltas={_key(each): _delta(each, found.cost) for each, found in own},
+            checks=tuple(check for _, found in own for check in found.checks),
+        )
+
+
+def _steps(planner: Planner) -> Iterator[Step]:
+    bisections = planner.bisections
     for commit in dict.fromkeys(commit for each in bisections for commit in each.tested):
         measured = [each for each in bisections if each.tested.get(commit) == ""]
-        bad = any(each.is_bad(commit) for each in measured)
+        bad = any(each.search.is_bad(commit) for each in measured)
         figures = {
-            key(each.scenario, each.metric): figure
-            for each in measured
-            if each.metric and (figure := each.figure(commit)) is not None
+            _key(each): round(each.whole.base + each.search.belief.level(commit), 3)
+            for each in planner.metrics
+            if each in measured
         }
         reasons = (reason for each in bisections if (reason := each.tested.get(commit)))
-        found.append(
-            Step(
-                **asdict(repo.describe(bisections[0].graph.ids[commit])),
-                outcome="bad" if bad else "good" if measured else "skip",
-                figures=figures,
-                figures_ns=times(figures),
-                detail="" if measured else next(reasons),
-            )
+        yield Step(
+            **asdict(bisections[0].describe(commit)),
+            outcome="bad" if bad else "good" if measured else "skip",
+            figures=figures,
+            figures_ns=times(figures),
+            detail="" if measured else next(reasons),
         )
-    return tuple(found)
 
 
-def bisect_log(bisections: Sequence[Bisection]) -> str:
+def _small_steps(each: MetricBisection) -> Iterator[SmallStep]:
+    for base, head, fitted in remainders(each.search):
+        delta = round(fitted, 1)  # the fit is good to about a thousandth of the change
+        yield SmallStep(
+            scenario=each.scenario.name,
+            metric=each.whole.name,
+            base=each.describe(base),
+            head=each.describe(head),
+            delta=delta,
+            delta_ns=delta if each.whole.name == TIME else 0.0,
+        )
+
+
+def _unexplained(each: MetricBisection) -> Unexplained | None:
+    rest = each.search.whole - sum(found.carried for found in each.findings)
+    if not (share := round(rest / each.search.whole, 3)):
+        return None
+    return Unexplained(
+        scenario=each.scenario.name, metric=each.whole.name, delta=_delta(each, rest), share=share
+    )
+
+
+def _bisect_log(bisections: Sequence[Bisection]) -> str:
     """A log for `git bisect replay`.
 
     Git knows one culprit and two levels. So the log follows the first step that was found, and a
     tested commit is bad if it contains that step.
     """
-    followed = min(bisections, key=lambda each: (not each.findings, not each.candidates))
-    graph = followed.graph
-    step = next(iter([finding.commit for finding in followed.findings] + followed.candidates), None)
+    followed = min(bisections, key=lambda each: (not each.findings, not each.search.candidates))
+    graph, culprits = followed.graph, [finding.commit for finding in followed.findings]
+    step = next(iter(culprits + followed.search.candidates), None)
     lines = [
         f"# kbench bisect, following {followed.label}",
         "git bisect start",
@@ -118,7 +171,7 @@ def bisect_log(bisections: Sequence[Bisection]) -> str:
     ]
     earliest = graph.bad
     for commit, failure in followed.tested.items():
-        bad = followed.is_bad(commit)
+        bad = followed.search.is_bad(commit)
         if bad is None or (failure and step is None):
             lines.append(f"git bisect skip {graph.ids[commit]}")
         elif not (bad if step is None else graph.contained(commit)[step]):

@@ -1,59 +1,59 @@
-"""What later edits of a culprit's lines cost, without the far builds of those commits.
+"""Measures the later edits of a suspect's lines without building each of those commits.
 
-Like a revert, this is measured in full on the bad end, which gets each version of the culprit's
-C files in turn. It settles only that an edit changes little. Any other gets its true builds.
+The bad end is built with each version of the suspect's C files, which rebuilds little. That can
+only show that an edit changes little. Any other edit is built itself.
 """
 
 from collections.abc import Sequence
+from functools import cache
 
-from kbench.bisection.evidence import Evidence
-from kbench.bisection.search.strategy import Search
-from kbench.core.ledger import MOST_REWRITES, Amount, Gauge, Rewrite, amount_of, own_step
-from kbench.source.repository import Repository
-from kbench.source.transplants import transplant
+from kbench.bisection.metric import MetricBisection
+from kbench.compare.costs import MeasuredCost
+from kbench.measure.remaining_cost import MOST_EDITS, MeasureCost, own_step
+from kbench.source.reverts import with_files_of
+from kbench.source.rewrites import RelatedEdit
 
 _MOST_FILES = 3
-_LITTLE = 0.1  # of the culprit's cost
+_LITTLE = 0.1  # of the suspect's cost
 
 
-def sparing(
-    repo: Repository,
-    evidence: Evidence,
-    search: Search,
+def measure_on_bad_end(
+    bisection: MetricBisection,
     number: int,
-    cost: Amount,
-    later: Sequence[Rewrite],
-    true_gauge: Gauge,
-) -> Gauge:
-    graph = search.graph
-    if not search.deterministic or len(graph.parents[number]) > 1:
-        return true_gauge
+    cost: MeasuredCost,
+    later: Sequence[RelatedEdit],
+    measure: MeasureCost,
+) -> MeasureCost:
+    """Return a `measure` that knows the small edits already."""
+    graph, repo = bisection.graph, bisection.repo
+    if not bisection.search.deterministic or len(graph.parents[number]) > 1:
+        return measure
     parent, commit, bad = (graph.ids[each] for each in (*graph.parents[number], number, graph.bad))
     files = [path for path in repo.changed_paths(parent, commit) if path.endswith(".c")]
     edits = [
         each
-        for each in later[:MOST_REWRITES]
-        if not commit.startswith(each.mends) and graph.number[each.commit] not in graph.twins
+        for each in later[:MOST_EDITS]
+        if not each.fixes(commit) and graph.number[each.commit] not in graph.cherry_picks
     ]
     if not (edits and 0 < len(files) <= _MOST_FILES):
-        return true_gauge
+        return measure
 
-    def on_bad_end(base: str, head: str) -> Amount | None:
-        old, new = (transplant(repo, files, each, bad) for each in (base, head))
+    @cache
+    def on_bad_end(base: str, head: str) -> MeasuredCost | None:
+        old, new = (with_files_of(repo, files, each, bad) for each in (base, head))
         if not (old and new):
             return None
         if old == new:
-            return Amount(0.0, 0.0, cost.threshold)
+            return MeasuredCost(0.0, 0.0, cost.threshold)
         title = f"proof: the bad end with {', '.join(files)} of {base[:12]} and of {head[:12]}"
-        return amount_of(evidence.change(old, new, title), search.sign)
+        return bisection.cost(old, new, title)
 
     own = on_bad_end(parent, commit)
-    if not own or own.size < cost.size - cost.threshold:
-        return true_gauge
-    settled: dict[tuple[str, str], Amount | None] = {}
+    if not own or cost.counts(cost.size - own.size):
+        return measure
+    small: set[tuple[str, str]] = set()
     for each in edits:
-        steps = {pair: on_bad_end(*pair) for pair in ((each.parent, each.commit), *each.branches)}
-        step = own_step(each, lambda *pair: steps[pair])  # noqa: B023 (it is called at once)
+        step = own_step(each, on_bad_end)
         if step and abs(step.size) <= _LITTLE * cost.size:
-            settled |= steps
-    return lambda base, head: settled.get((base, head)) or true_gauge(base, head)
+            small.update([(each.parent, each.commit), *each.branches])
+    return lambda base, head: (on_bad_end if (base, head) in small else measure)(base, head)

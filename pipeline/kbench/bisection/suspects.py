@@ -1,4 +1,4 @@
-"""What the source says before anything is booted: who is suspect, and what a build will cost."""
+"""Reads from the source which commits are suspect, and how long each takes to build."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -6,25 +6,27 @@ from functools import cache
 import numpy as np
 
 from kbench.bisection import history
-from kbench.bisection.search.graph import Floats, Graph
+from kbench.bisection.cherry_picks import find_cherry_picks
+from kbench.bisection.search.graph import CommitGraph, Floats
 from kbench.bisection.search.weights import Clues, weigh
-from kbench.bisection.tester import Build
-from kbench.bisection.twins import find_twins
+from kbench.bisection.tester import BuildFacts
 from kbench.core.records import FunctionCost
 from kbench.source.repository import Repository
 
-# Only their ratios matter. They are fixed, so that a resumed search takes the same steps.
+# Only the ratios of these times matter. They are fixed, so that a resumed search repeats its steps.
 _BOOT_S, _LINK_S, _OBJECT_S = 15.0, 25.0, 0.4
-_FAR = 4  # links: where a build takes longer, it pays to learn first from single files
-_NEIGHBOURS = 2  # measured commits from which a build might start
+_FAR = 4  # if a build takes longer than this many links, it pays to try single files first
+_NEIGHBOURS = 2  # a build is estimated from this many of the nearest measured commits
 
-_MOVED = 0.03  # of all the movement; less counts only if other instructions are run
-_NEW_OPTION = 0.1  # against an option that both ends have, with different values
+_MOVED = 0.03  # a function with a smaller part of the change counts only if its instructions differ
+_NEW_OPTION = 0.1  # the weight of an option that one end lacks, against 1 for a changed value
 _INLINE_DEPTH = 3
 
 
 class Suspects:
-    def __init__(self, repo: Repository, graph: Graph, good: Build, bad: Build) -> None:
+    def __init__(
+        self, repo: Repository, graph: CommitGraph, good: BuildFacts, bad: BuildFacts
+    ) -> None:
         self._repo = repo
         self._graph = graph
         self._ends = ends = good.inputs, bad.inputs
@@ -50,7 +52,7 @@ class Suspects:
     def weights(
         self, entry: str, changes: Sequence[FunctionCost], profile: Sequence[FunctionCost]
     ) -> Floats:
-        """For the range's commits, given the timed function, what moved, and what it runs."""
+        """Weigh the range's commits by the timed function, what moved in it, and all it runs."""
         running = self._by_source_name(profile, entry)
         lookup = self._with_inlined({entry: 0.1, **running}, running)
         moved = self._with_inlined(self._moved(changes, entry), running)
@@ -59,15 +61,8 @@ class Suspects:
         new = {path for paths in files.values() for path in paths} - self._looked_into
         history.add_functions(self._repo, self._edits, new)
         self._looked_into |= new
-        clues = Clues(
-            moved,
-            lookup,
-            files,
-            self._is_input,
-            self._folders,
-            self._options,
-            _widespread(changes, profile),
-        )
+        widespread = _widespread(changes, profile)
+        clues = Clues(moved, lookup, files, self._folders, self._options, widespread)
         return weigh(list(self._edits.values()), clues)
 
     @property
@@ -84,8 +79,8 @@ class Suspects:
                     found.setdefault(path, []).append(self._graph.number[commit])
         return found
 
-    def twins(self) -> dict[int, int]:
-        """As `Graph.twins`."""
+    def cherry_picks(self) -> dict[int, int]:
+        """Map each cherry-pick in the range to its original."""
         graph = self._graph
         if all(parents == (commit,) for commit, parents in enumerate(graph.parents[1:])):
             return {}
@@ -93,9 +88,11 @@ class Suspects:
         old = [commit for commit, number in single.items() if number <= graph.good]
         paths = history.read_paths(self._repo, old, self._is_input)
         paths |= {commit: edit.paths for commit, edit in self._edits.items() if commit in single}
-        return find_twins(self._repo, graph, {single[c]: files for c, files in paths.items()})
+        return find_cherry_picks(
+            self._repo, graph, {single[c]: files for c, files in paths.items()}
+        )
 
-    def cost(self, commit: int, measured: Sequence[int]) -> float:
+    def seconds(self, commit: int, measured: Sequence[int]) -> float:
         """About how many seconds it takes to test a commit."""
         if commit in measured:
             return _BOOT_S
@@ -154,7 +151,7 @@ def _widespread(changes: Sequence[FunctionCost], profile: Sequence[FunctionCost]
     return recompiled >= max(2, 0.6 * len(profile))
 
 
-def favour(weights: Floats, graph: Graph, commits: Sequence[int]) -> Floats:
+def favour(weights: Floats, graph: CommitGraph, commits: Sequence[int]) -> Floats:
     """Put most of the suspicion on these commits of the range."""
     boost = np.zeros(len(weights))
     boost[[commit - graph.good - 1 for commit in commits]] = 1

@@ -1,29 +1,40 @@
-"""What a bisection asks of the bench, in terms of commit ids."""
+"""How a bisection tests commits, and what it keeps of those tests.
+
+`Tester` builds and boots commits. `Bisection` is the part that the search for a metric and the
+search for a fault have in common.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol
+from statistics import median
+from typing import Literal
 
+from kbench.bisection.journal import Journal, first_line
+from kbench.bisection.search.strategy import StepSearch
+from kbench.bisection.search.yes_no import YesNoSearch
 from kbench.build import kconfig
 from kbench.build.inputs import Inputs
 from kbench.core.errors import CommitError, HostError
-from kbench.core.records import FunctionCost, Reading
-from kbench.core.runs import MetricResult, ScenarioResult
+from kbench.core.records import Commit, FunctionCost, Reading
+from kbench.core.runs import Check, MetricResult, Outcome, ScenarioResult
 from kbench.core.scenarios import Scenario
 from kbench.measure import versions
-from kbench.measure.bench import Bench
-from kbench.measure.second_meter import Timing, time_change
+from kbench.measure.comparison import Comparer
+from kbench.measure.second_meter import SecondMeter, TimedChange
 from kbench.measure.targets import Target
-from kbench.measure.variations import VARIATIONS, Variation, Variations, Varied
+from kbench.measure.variations import Variation, Variations, Varied
 from kbench.routes.identity import recipe
-from kbench.source.repository import Repository
+from kbench.store.logs import FailureLogs
+from kbench.system import progress
 from kbench.system.files import digest
 from kbench.system.settings import Settings
 
+NO_REVERT = "the revert does not apply to the bad end"
+
 
 @dataclass(frozen=True)
-class Build:
+class BuildFacts:
     """What a finished build says about its source."""
 
     inputs: Inputs
@@ -31,127 +42,62 @@ class Build:
     symbols: frozenset[str] = frozenset()  # a function that is always inlined has none
 
 
-class Tester(Protocol):
-    """Each method raises `CommitError` if a kernel is at fault, and `HostError` if not."""
+class Tester:
+    """The methods take commit ids. They raise `CommitError` only if a kernel is at fault."""
 
-    @property
-    def repo(self) -> Repository: ...
-
-    @property
-    def settings(self) -> Settings: ...
-
-    @property
-    def deterministic(self) -> bool: ...
-
-    @property
-    def variations(self) -> Sequence[Variation]:
-        """The other conditions under which a change must hold. A measured meter has none."""
-
-    @property
-    def site(self) -> str:
-        """Figures may be judged together only while this stays the same."""
+    def __init__(
+        self, settings: Settings, comparer: Comparer, second_meter: SecondMeter, logs: FailureLogs
+    ) -> None:
+        self.settings = settings
+        self.repo = comparer.repo
+        self._comparer = comparer
+        self._kernels = comparer.measurer.kernels
+        self._sampler = comparer.measurer.sampler
+        self._second_meter = second_meter
+        self._logs = logs
+        self.deterministic = self._sampler.deterministic
+        self.site = self._sampler.site  # figures are comparable only while this stays the same
 
     def identity(self, commit: str) -> str:
         """Build the commit. The result changes with whatever could change its figures."""
-
-    def build(self, commit: str) -> Build: ...
-
-    def read(self, commit: str, scenario: Scenario) -> Reading: ...
-
-    def boot(self, commit: str, scenario: Scenario) -> Reading:
-        """From a new boot with all the scenarios that share its table, as the ends had."""
-
-    def profile(self, commit: str, scenario: Scenario) -> Sequence[FunctionCost]:
-        """The functions that the lookup runs, if they can be had."""
-
-    def read_pairs(
-        self, base: str, head: str, scenario: Scenario, count: int
-    ) -> list[tuple[Reading, Reading]]: ...
-
-    def compare(
-        self,
-        base: str,
-        head: str,
-        scenarios: Sequence[Scenario],
-        *,
-        align: bool = False,
-        explain: bool = False,
-    ) -> list[ScenarioResult]: ...
-
-    def vary(self, base: str, head: str, scenario: Scenario, variation: Variation) -> Varied: ...
-
-    def sketch(self, commit: str, scenario: Scenario, routes: int | None) -> Reading:
-        """A short boot under the model, with at most this many routes. It is not stored."""
-
-    def time_change(
-        self, base: str, head: str, scenario: Scenario, modelled: MetricResult
-    ) -> Timing | None:
-        """By a measured meter, unless none is wanted. A failure is part of the answer."""
-
-
-class BenchTester:
-    def __init__(self, bench: Bench) -> None:
-        self._bench = bench
-        self.repo = bench.repo
-        self.settings = bench.settings
-        self.deterministic = bench.sampler.deterministic
-        self.site = bench.sampler.site
-        self.variations = VARIATIONS if self.deterministic else ()
-
-    @cached_property
-    def _variations(self) -> Variations:
-        model = self._bench.model
-        return Variations(model.sampler, model.kernels, model.settings)
-
-    def _target(self, commit: str, align: bool = False) -> Target:
-        return Target(commit, self.settings.variant, align)
-
-    def identity(self, commit: str) -> str:
-        bench, settings, target = self._bench, self.settings, self._target(commit)
+        settings, target = self.settings, self._target(commit)
         tables = (
             recipe(s, settings.routes, settings.route_count, settings.routes_format)
             for s in settings.scenarios
         )
-        kernel = bench.kernels.identity(target)
         return digest(
-            kernel,
-            bench.kernels.append(target),
-            bench.sampler.meter.version,
+            self._kernels.identity(target),
+            self._kernels.append(target),
+            self._sampler.meter.version,
             versions.source_digest(),
             settings.runner,
             *tables,
         )
 
-    def build(self, commit: str) -> Build:
+    def build(self, commit: str) -> BuildFacts:
         target = self._target(commit)
-        kernel = self._bench.kernels.get(target)
+        kernel = self._kernels.get(target)
         rows = kernel.symbols.read_text(errors="replace").splitlines()
-        return Build(
-            self._bench.kernels.inputs(target),
+        return BuildFacts(
+            self._kernels.inputs(target),
             {name.removeprefix("CONFIG_"): v for name, v in kconfig.read(kernel.config).items()},
             frozenset(row.rpartition(" ")[2].partition(".")[0] for row in rows),
         )
 
     def read(self, commit: str, scenario: Scenario) -> Reading:
-        return self._bench.measurer.measure(self._target(commit), [scenario])[0]
+        return self._comparer.measurer.measure(self._target(commit), [scenario])[0]
 
     def boot(self, commit: str, scenario: Scenario) -> Reading:
-        sampler = self._bench.sampler
-        groups = sampler.groups(self.settings.scenarios)
+        """Boot anew, with all the scenarios that shared this one's boot at the ends."""
+        groups = self._sampler.groups(self.settings.scenarios)
         sharing = next(group for group in groups if scenario in group)
-        return sampler.boot([self._target(commit)], sharing)[0][scenario.name].reading
-
-    def profile(self, commit: str, scenario: Scenario) -> Sequence[FunctionCost]:
-        try:
-            return self._bench.model.measurer.measure(self._target(commit), [scenario])[0].functions
-        except (CommitError, HostError):
-            return ()  # it only orders the work
+        return self._sampler.boot([self._target(commit)], sharing)[0][scenario.name].reading
 
     def read_pairs(
         self, base: str, head: str, scenario: Scenario, count: int
     ) -> list[tuple[Reading, Reading]]:
         sides = self._target(base), self._target(head)
-        return self._bench.sampler.read_pairs(*sides, [scenario], count)[scenario.name]
+        return self._sampler.read_pairs(*sides, [scenario], count)[scenario.name]
 
     def compare(
         self,
@@ -163,20 +109,121 @@ class BenchTester:
         explain: bool = False,
     ) -> list[ScenarioResult]:
         sides = self._target(base, align), self._target(head, align)
-        return self._bench.comparer.compare(*sides, scenarios, explain=explain)
+        return self._comparer.compare(*sides, scenarios, explain=explain)
+
+    def profile(self, commit: str, scenario: Scenario) -> Sequence[FunctionCost]:
+        """The functions that the scenario runs, or none if the model cannot say."""
+        try:
+            return self._comparer.model().measure(self._target(commit), [scenario])[0].functions
+        except (CommitError, HostError):
+            return ()  # a profile only orders the tests
 
     def vary(self, base: str, head: str, scenario: Scenario, variation: Variation) -> Varied:
         sides = self._target(base), self._target(head)
         return self._variations.compare(sides, scenario, variation)
 
-    def sketch(self, commit: str, scenario: Scenario, routes: int | None) -> Reading:
+    def short_boot(self, commit: str, scenario: Scenario, routes: int | None) -> Reading:
+        """Model a few operations, with at most this many routes. Nothing is stored."""
         try:
             return self._variations.short_boot(self._target(commit), scenario, routes)
-        finally:  # a report lists no failure of a kernel that never existed
-            self._bench.logs.kept.pop(commit, None)
+        finally:  # the commit may be made up, so a report must not list its failure
+            self._logs.kept.pop(commit, None)
 
     def time_change(
         self, base: str, head: str, scenario: Scenario, modelled: MetricResult
-    ) -> Timing | None:
+    ) -> TimedChange:
         sides = self._target(base), self._target(head)
-        return time_change(self._bench, sides, scenario, modelled)
+        try:
+            return self._second_meter.time_change(sides, scenario, modelled)
+        except (CommitError, HostError) as error:  # the check is then not run, nor tried again
+            raise CommitError(str(error)) from error
+
+    @cached_property
+    def _variations(self) -> Variations:
+        model = self._comparer.model()
+        return Variations(model.sampler, model.kernels, self.settings)
+
+    def _target(self, commit: str, align: bool = False) -> Target:
+        return Target(commit, self.settings.variant, align)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A commit that differs from its parent. A fault has no cost and no functions."""
+
+    commit: int
+    checks: Sequence[Check]
+    doubt: str = ""  # why it is not verified, even if no check disagrees
+    cost: float = 0.0  # against its parent; positive in the direction of the search
+    carried: float = 0.0  # the part of `cost` that the bad end has and the good end lacks
+    functions: tuple[FunctionCost, ...] = ()  # where the cost lies
+
+
+class Bisection:
+    """The search for one fault or one metric's change. Commits are numbers in `graph`."""
+
+    def __init__(
+        self,
+        tester: Tester,
+        journal: Journal,
+        search: StepSearch | YesNoSearch,
+        scenario: Scenario,
+        label: str,
+    ) -> None:
+        self.tester = tester
+        self.repo = tester.repo
+        self.journal = journal
+        self.search = search
+        self.graph = search.graph
+        self.scenario = scenario
+        self.label = label
+        self.findings: list[Finding] = []
+        self.sensitive: list[Finding] = []  # the steps that did not recur under another layout
+        self.tested: dict[int, str] = {}  # in order, each with its failure if it had one
+        self.notes: list[str] = []
+        self._turn = 0
+
+    def report(self, finding: Finding) -> None:
+        self.findings.append(finding)
+        progress.say(f"{self.label}: found {self.name(finding.commit)}")
+
+    def note(self, text: str) -> None:
+        self.notes.append(f"{self.label}: {text}")
+
+    def check(
+        self,
+        name: Literal["parent", "revert", "alignment", "layout", "measured"],
+        outcome: Outcome,
+        detail: str,
+    ) -> Check:
+        return Check(name=name, outcome=outcome, detail=f"{self.label}: {detail}")
+
+    def skip(self, commit: int, error: CommitError) -> None:
+        progress.say(f"skipping {self.graph.ids[commit][:12]}: {first_line(error)}")
+        self.tested[commit] = first_line(error) or "cannot be measured"
+        self.search.skip(commit)
+
+    def step_title(self, commit: int) -> str:
+        """The line of progress for the next test."""
+        self._turn += 1
+        step = f"{self.label}, step {self._turn}"
+        return step_title(step, self.describe(commit), self.search, self.journal)
+
+    def describe(self, commit: int) -> Commit:
+        return self.repo.describe(self.graph.ids[commit])
+
+    def name(self, commit: int) -> str:
+        return _name(self.describe(commit))
+
+
+def step_title(
+    step: str, commit: Commit, search: StepSearch | YesNoSearch, journal: Journal
+) -> str:
+    steps, seconds = search.steps_left(), journal.seconds
+    time_left = f", {progress.duration(steps * median(seconds))}" if seconds else ""
+    left = f"candidates: {len(search.suspects()):,}; steps to go: about {steps}{time_left}"
+    return f"{step} ({left}): {_name(commit)}"
+
+
+def _name(commit: Commit) -> str:
+    return f'{commit.commit[:12]} ("{commit.subject}")'

@@ -6,6 +6,8 @@
     stored.py      the same for figures that earlier runs stored
     patch.py       one patch of a series
     run.py         a whole run
+    proof.py       the checks against a bisection's suspect
+    costs.py       a change as a cost, to follow a commit through later edits
 
 It does not know which workload or meter made a figure.
 """

@@ -1,25 +1,23 @@
 """One step of a plain `git bisect run`."""
 
-import math
 import re
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 
+from kbench.compare.proof import good_or_bad
 from kbench.compare.scenario import with_metrics
 from kbench.core.errors import CommitError, HostError, UsageError
-from kbench.core.runs import MetricResult, ScenarioResult, unit_name
+from kbench.core.runs import ScenarioResult, unit_name
 from kbench.measure.bench import Bench
 from kbench.measure.targets import Target
 from kbench.system import progress
 from kbench.system.files import digest, write_atomic
 
-Answer = Literal["good", "bad", "skip"]
-
 
 def original_ends(log: str, terms: str) -> tuple[str, str]:
-    """The first good and bad commits of a bisect log; the refs move as the search goes."""
+    """Read the ends from a bisect log, since git moves its refs as the search goes."""
     bad_term, good_term = terms.split() or ("bad", "good")
     good, bad = (
         re.search(rf"^# {re.escape(term)}: \[([0-9a-f]+)\]", log, re.M)
@@ -30,30 +28,8 @@ def original_ends(log: str, terms: str) -> tuple[str, str]:
     return good[1], bad[1]
 
 
-def answer(whole: ScenarioResult, step: ScenarioResult) -> Answer:
-    """Bad is nearer to the bad end than to the good one, in the metric that moved most."""
-    if whole.verdict == "broken" and step.verdict != "unavailable":
-        return "bad" if step.verdict == "broken" else "good"
-    followed = _followed(whole)
-    change = followed and step.metric(followed.name)
-    if not followed or not change or change.verdict == "inconclusive":
-        return "skip"
-    nearer = abs(change.delta - change.accepted) > abs(followed.delta - followed.accepted) / 2
-    return "bad" if change.verdict == followed.verdict and nearer else "good"
-
-
-def _followed(whole: ScenarioResult) -> MetricResult | None:
-    moved = (each for each in whole.metrics if each.verdict == whole.verdict)
-    return max(moved, key=lambda each: each.in_thresholds, default=None)
-
-
-def _clarity(whole: ScenarioResult) -> float:
-    followed = _followed(whole)
-    return followed.in_thresholds if followed else math.inf
-
-
 def _whole_change(bench: Bench, good: Target, bad: Target, find: str) -> ScenarioResult:
-    """The clearest change between the ends. A measured one is kept for the bisection's life."""
+    """The fault, or else the clearest change, between the ends. All steps reuse it."""
     start = Path(bench.repo.git("rev-parse", "--git-path", "BISECT_START")).stat().st_mtime_ns
     key = digest(
         good.commit, bad.commit, find, str(start), repr(bench.settings), bench.sampler.site
@@ -64,18 +40,18 @@ def _whole_change(bench: Bench, good: Target, bad: Target, find: str) -> Scenari
     except (FileNotFoundError, msgspec.DecodeError):
         pass
     results = bench.comparer.compare(good, bad, bench.settings.scenarios, explain=False)
-    moved = [result for result in results if result.verdict == "broken"]
-    moved += [with_metrics(r, [m]) for r in results for m in r.metrics if m.verdict == find]
-    if not moved:
+    broken = [result for result in results if result.verdict == "broken"]
+    moved = [with_metrics(r, [m]) for r in results for m in r.metrics if m.verdict == find]
+    if not (broken or moved):
         verdicts = ", ".join(f"{result.name} is {result.verdict}" for result in results)
         raise HostError(f"the ends show no {find}, so there is nothing to bisect: {verdicts}")
-    whole = max(moved, key=_clarity)
+    whole = broken[0] if broken else max(moved, key=lambda each: each.metrics[0].in_thresholds)
     write_atomic(memo, msgspec.json.encode(whole))
     return whole
 
 
-def judge_step(bench: Bench, find: str) -> Answer:
-    """Anything raised must abort the bisection: only this commit's own failure is a skip."""
+def judge_step(bench: Bench, find: str) -> Literal["good", "bad", "skip"]:
+    """Only this commit's own failure is a skip. Any error must abort the bisection."""
     repo = bench.repo
 
     def state(name: str) -> str:
@@ -98,4 +74,4 @@ def judge_step(bench: Bench, find: str) -> Answer:
         for m in step.metrics
     )
     progress.say(f"{step.name} against the good end: {step.verdict}{changes}")
-    return answer(whole, step)
+    return good_or_bad(whole, step)

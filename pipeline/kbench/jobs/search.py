@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 from kbench.core.runs import ScenarioResult
 from kbench.measure.bench import Bench
+from kbench.measure.second_meter import SecondMeter
 
 if TYPE_CHECKING:
     from kbench.bisection.result import BisectResult
@@ -22,7 +23,11 @@ def search(
     """`ends` is the comparison of the two commits. If it is empty, the search makes it."""
     # The search needs NumPy, which a `ci` that finds no regression should not wait for.
     from kbench.bisection.driver import BisectRequest, find_culprits
-    from kbench.bisection.tester import BenchTester
+    from kbench.bisection.tester import Tester
 
     request = BisectRequest(good, bad, find, chase_small, time_limit, bench.trust.trusts(bad))
-    return find_culprits(BenchTester(bench), request, ends or None)
+    second_meter = SecondMeter(
+        bench.settings, lambda: bench.under("uml").kernels, lambda name: bench.under(name).measurer
+    )
+    tester = Tester(bench.settings, bench.comparer, second_meter, bench.logs)
+    return find_culprits(tester, request, ends)

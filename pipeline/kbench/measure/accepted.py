@@ -1,42 +1,48 @@
 """How far `[[accept]]` moves a baseline: by what the accepted commits still cost the head."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
+from kbench.compare.costs import MeasuredCost, cost_of
 from kbench.core.errors import CommitError
-from kbench.core.ledger import Amount, Gauge, amount_of, balance
 from kbench.core.metrics import Metric
 from kbench.core.runs import ScenarioResult
+from kbench.measure.remaining_cost import MeasureCost, cost_by_revert, remaining_cost, why_in_doubt
 from kbench.source.hunks import patch_ids
 from kbench.source.repository import Repository
 from kbench.source.reverts import undo
-from kbench.source.rewrites import Lines, why_in_doubt
+from kbench.source.rewrites import Lines
 from kbench.system import progress
 from kbench.system.settings import Accept
 
 _DETOUR = 8  # commits or files to try, where the accepted one cannot be measured against its parent
 
-Compare = Callable[[str, str, str], ScenarioResult]  # two commits, in the scenario of that name
-
 
 @dataclass(frozen=True)
-class Allowance:
-    """The two differ if the cost is in doubt, as next to commits that cannot be measured."""
+class _Bounds:
+    """The bounds of an accepted cost. They differ if some commit cannot be measured."""
 
     least: float = 0.0
     most: float = 0.0
 
 
-def allowances(
+ByScenarioAndMetric = dict[str, dict[str, float]]
+
+
+def accepted_changes(
     repo: Repository,
     accepts: Sequence[Accept],
     metrics: Sequence[Metric],
     ends: tuple[str, str],
-    compare: Compare,
-) -> dict[tuple[str, str], Allowance]:
-    """By scenario and metric, as a size in the direction that is worse."""
+    compare: Callable[[str, str, str], ScenarioResult],
+) -> tuple[ByScenarioAndMetric, ByScenarioAndMetric]:
+    """Return the changes that are accepted, and the most that they may cost where that is more.
+
+    `compare` takes two commits and the name of a scenario.
+    """
 
     @cache
     def compared(old: str, new: str, scenario: str) -> ScenarioResult | None:
@@ -45,30 +51,31 @@ def allowances(
         except CommitError:
             return None
 
-    def gauge_of(scenario: str, metric: Metric) -> Gauge:
-        def gauge(old: str, new: str) -> Amount | None:
-            result = compared(old, new, scenario)
-            return amount_of(result.metric(metric.name) if result else None, worse(metric))
+    def measure(scenario: str, metric: Metric, old: str, new: str) -> MeasuredCost | None:
+        result = compared(old, new, scenario)
+        return cost_of(result.metric(metric.name) if result else None, _worse(metric))
 
-        return gauge
-
-    found, by_name = {}, {metric.name: metric for metric in metrics}
-    for (scenario, name), commits in _spanned(repo, accepts, *ends).items():
+    accepted: ByScenarioAndMetric = defaultdict(dict)
+    at_most: ByScenarioAndMetric = defaultdict(dict)
+    by_name = {metric.name: metric for metric in metrics}
+    for (scenario, name), commits in _in_range(repo, accepts, *ends).items():
         if metric := by_name.get(name):
-            costs = _Costs(repo, gauge_of(scenario, metric), *ends)
+            costs = _AcceptedCosts(repo, partial(measure, scenario, metric), *ends)
             parts = [costs.added(commit) for commit in _distinct(repo, commits)]
-            found[scenario, name] = Allowance(
-                sum(part.least for part in parts), sum(part.most for part in parts)
-            )
-    return found
+            least, most = sum(part.least for part in parts), sum(part.most for part in parts)
+            if least:
+                accepted[scenario][name] = _worse(metric) * least
+            if most > least:
+                at_most[scenario][name] = most
+    return accepted, at_most
 
 
-def worse(metric: Metric) -> int:
+def _worse(metric: Metric) -> int:
     """The sign of a regression."""
     return 1 if metric.better == "lower" else -1
 
 
-def _spanned(
+def _in_range(
     repo: Repository, accepts: Sequence[Accept], base: str, head: str
 ) -> dict[tuple[str, str], list[str]]:
     """The accepted commits of base..head, by scenario and metric."""
@@ -86,7 +93,7 @@ def _spanned(
 
 
 def _distinct(repo: Repository, commits: Iterable[str]) -> list[str]:
-    """Count no cost twice: leave out what an accepted merge brings in, and copies of a patch."""
+    """Count no cost twice: leave out what an accepted merge brings in, and cherry-picks."""
     parent = {commit: each[0] for commit in commits if (each := repo.parents(commit))}
     if len(parent) < 2:
         return list(parent)
@@ -101,76 +108,72 @@ def _distinct(repo: Repository, commits: Iterable[str]) -> list[str]:
 
 
 @dataclass(frozen=True)
-class _Costs:
+class _AcceptedCosts:
     repo: Repository
-    gauge: Gauge
+    measure: MeasureCost
     base: str
     head: str
 
-    def added(self, commit: str) -> Allowance:
-        """What the commit costs the head, less what the same patch costs the base."""
-        parent = self.repo.parents(commit)[0]
-        lines = Lines(self.repo, parent, commit)
-        cost = self._left(parent, commit, lines, self.head)
+    def added(self, commit: str) -> _Bounds:
+        """What the commit costs the head, minus what the same patch costs the base."""
+        repo, parent = self.repo, self.repo.parents(commit)[0]
+        lines = Lines(repo, parent, commit)
+        cost = self._left(lines, self.head)
         if not cost.most:
             return cost
-        if (reverted := self._by_revert(parent, commit, self.base)) and reverted.size:
-            shared = Allowance(reverted.size, reverted.size)
+        reverted = cost_by_revert(repo, parent, commit, self.base, self.measure)
+        if reverted and reverted.size:
+            shared = _Bounds(reverted.size, reverted.size)
         else:
-            copies = (
-                self._left(*copy, Lines(self.repo, *copy), self.base)
-                for copy in lines.copies(self.base)
-            )
-            shared = max(copies, key=lambda each: each.most, default=Allowance())
-        return Allowance(max(cost.least - shared.most, 0.0), max(cost.most - shared.least, 0.0))
+            picks = (Lines(repo, *each) for each in lines.cherry_picks(self.base))
+            costs = (self._left(each, self.base) for each in picks)
+            shared = max(costs, key=lambda each: each.most, default=_Bounds())
+        return _Bounds(max(cost.least - shared.most, 0.0), max(cost.most - shared.least, 0.0))
 
-    def _left(self, parent: str, commit: str, lines: Lines, end: str) -> Allowance:
-        own = self.gauge(parent, commit)
+    def _left(self, lines: Lines, end: str) -> _Bounds:
+        """What the commit that wrote these lines still costs `end`."""
+        own, reverted = self.measure(lines.before, lines.commit), None
         if own and own.size <= 0:
-            return Allowance()
-        reverted = self._by_revert(parent, commit, end) if commit != end or not own else None
+            return _Bounds()
+        if lines.commit != end or not own:
+            reverted = cost_by_revert(self.repo, lines.before, lines.commit, end, self.measure)
         if known := own or reverted:
             least = most = min(known.size, (reverted or known).size)
         else:
-            least, most = self._bounds(parent, commit, lines, end)
+            least, most = self._bounds(lines, end)
         if not most:
-            return Allowance()
-        cost = known or Amount(most)
-        rest = balance(
-            commit, cost, lines.later(end), lambda: lines.earlier(self.base, end), self._news
-        )
-        taken = cost.size - rest.left if rest.menders else 0.0
-        if commit != end and why_in_doubt(lines, rest.unmeasured, reverted=bool(reverted)):
+            return _Bounds()
+        cost = known or MeasuredCost(most)
+        rest = remaining_cost(lines, cost, lines.later(end), (self.base, end), self._new_change)
+        fixed = cost.size - rest.size if rest.last_fix else 0.0
+        if why_in_doubt(lines, end, rest.unmeasured, reverted=bool(reverted)):
             least = 0.0
-        least = min(least, rest.left) if known else max(least - taken, 0.0)
-        return Allowance(least, min(most, rest.left + rest.guessed))
+        least = min(least, rest.size) if known else max(least - fixed, 0.0)
+        return _Bounds(least, min(most, rest.size + rest.guessed))
 
-    def _news(self, old: str, new: str) -> Amount | None:
-        """A gain that the base has too, under another id, mends nothing."""
-        step = self.gauge(old, new)
-        if step and step.size < -step.threshold and self.repo.parents(new) == [old]:
-            for copy in Lines(self.repo, old, new).copies(self.base):
-                theirs = self.gauge(*copy)
-                if theirs and abs(theirs.size - step.size) <= step.threshold + step.error:
+    def _new_change(self, old: str, new: str) -> MeasuredCost | None:
+        """Measure a change, but ignore a speed-up that was cherry-picked into the base."""
+        step = self.measure(old, new)
+        if step and step.is_gain and self.repo.parents(new) == [old]:
+            for pick in Lines(self.repo, old, new).cherry_picks(self.base):
+                theirs = self.measure(*pick)
+                if theirs and not step.clearly_counts(abs(theirs.size - step.size)):
                     return replace(step, size=0.0)
         return step
 
-    def _by_revert(self, parent: str, commit: str, end: str) -> Amount | None:
-        reverted = undo(self.repo, parent, commit, end)
-        if reverted is None:
-            return None
-        cost = Amount(0.0) if reverted == end else self.gauge(reverted, end)
-        return cost and replace(cost, size=max(cost.size, 0.0))
+    def _bounds(self, lines: Lines, end: str) -> tuple[float, float]:
+        """Bound the cost of a commit if it or its parent does not build.
 
-    def _bounds(self, parent: str, commit: str, lines: Lines, end: str) -> tuple[float, float]:
-        """At most the step across the stretch that fails. At least what undoing a part gives."""
-        repo = self.repo
+        It is at most the change across all the commits that fail, and at least what a revert of
+        some of its files saves.
+        """
+        repo, parent, commit = self.repo, lines.before, lines.commit
         back = repo.git("rev-list", "--first-parent", f"-{_DETOUR}", parent, "--").split()
         span = "--ancestry-path", "--topo-order", "--reverse", end, f"^{commit}", "--"
         forth = [commit, *repo.git("rev-list", *span).split()[:_DETOUR]]
-        before = next((each for each in back if self.gauge(each, end)), self.base)
-        after = next((each for each in forth if self.gauge(before, each)), end)
-        across = self.gauge(before, after)
+        before = next((each for each in back if self.measure(each, end)), self.base)
+        after = next((each for each in forth if self.measure(before, each)), end)
+        across = self.measure(before, after)
         if across is None:
             return 0.0, math.inf
         most = max(across.size, 0.0)
@@ -178,9 +181,9 @@ class _Costs:
             return 0.0, most
         if len(lines.paths) == 1 and lines.are_all_since(before):
             return most, most
-        for kept in lines.paths[:_DETOUR]:  # one of them mends the build
+        for kept in lines.paths[:_DETOUR]:  # one of these files fixes the build
             others = [path for path in lines.paths if path != kept]
-            partial = others and undo(repo, parent, commit, commit, others)
-            if partial and (cost := self.gauge(partial, commit)):
+            in_part = others and undo(repo, parent, commit, commit, others)
+            if in_part and (cost := self.measure(in_part, commit)):
                 return max(cost.size, 0.0), max(cost.size, most)
         return 0.0, most

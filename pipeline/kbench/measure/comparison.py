@@ -1,6 +1,6 @@
 """Measures two kernels in the way that the meter needs, and has compare/ judge them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -11,15 +11,13 @@ from kbench.compare.scenario import judge_scenario, with_doubtful_acceptance
 from kbench.core.errors import CommitError, HostError
 from kbench.core.runs import ScenarioResult
 from kbench.core.scenarios import Scenario
-from kbench.measure.accepted import Allowance, allowances, worse
+from kbench.measure.accepted import ByScenarioAndMetric, accepted_changes
 from kbench.measure.measurer import Measurer
 from kbench.measure.paired import compare_in_pairs
 from kbench.measure.targets import Target
 from kbench.source.repository import Repository
 from kbench.system import progress
 from kbench.system.settings import RuleSettings
-
-Accepted = Mapping[str, Mapping[str, float]]  # the changes agreed to, by scenario and metric
 
 
 @dataclass(frozen=True)
@@ -36,15 +34,7 @@ class Comparer:
 
         With `explain`, a measured change is also modelled, to say which functions it lies in.
         """
-        allowed = self._allowances(base, head, scenarios)
-        signs = {metric.name: worse(metric) for metric in judged_metrics(self.settings)}
-        accepted: dict[str, dict[str, float]] = {each.name: {} for each in scenarios}
-        most: dict[str, dict[str, float]] = {each.name: {} for each in scenarios}
-        for (scenario, metric), allowance in allowed.items():
-            if allowance.least:
-                accepted[scenario][metric] = signs[metric] * allowance.least
-            if allowance.most > allowance.least:
-                most[scenario][metric] = allowance.most
+        accepted, most = self._accepted(base, head, scenarios)
         results = [
             with_doubtful_acceptance(each, most[each.name])
             for each in self._compare(self.measurer, base, head, scenarios, accepted)
@@ -74,7 +64,7 @@ class Comparer:
         base: Target,
         head: Target,
         scenarios: Sequence[Scenario],
-        accepted: Accepted,
+        accepted: ByScenarioAndMetric,
     ) -> list[ScenarioResult]:
         rule, known = self.settings.rule, judged_metrics(self.settings)
         metrics = {each: scenario_metrics(known, each) for each in scenarios}
@@ -122,9 +112,9 @@ class Comparer:
         functions = {result.name: result.functions for result in modelled}
         return [replace(result, functions=functions.get(result.name, ())) for result in results]
 
-    def _allowances(
+    def _accepted(
         self, base: Target, head: Target, scenarios: Sequence[Scenario]
-    ) -> dict[tuple[str, str], Allowance]:
+    ) -> tuple[ByScenarioAndMetric, ByScenarioAndMetric]:
         named = {scenario.name: scenario for scenario in scenarios}
 
         def between(old: str, new: str, scenario: str) -> ScenarioResult:
@@ -133,4 +123,4 @@ class Comparer:
 
         accepts = [each for each in self.settings.accept if each.scenario in named]
         metrics = judged_metrics(self.settings)
-        return allowances(self.repo, accepts, metrics, (base.commit, head.commit), between)
+        return accepted_changes(self.repo, accepts, metrics, (base.commit, head.commit), between)

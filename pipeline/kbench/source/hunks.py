@@ -1,4 +1,4 @@
-"""What commits change, line by line and without context."""
+"""Reads what commits change, line by line and without context."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -12,8 +12,8 @@ _RANGE = re.compile(r"@@ -(\d+)(?:,(\d+))? ")
 
 @dataclass(frozen=True)
 class Hunk:
-    file: str  # git's heading, which spells the path
-    start: int  # the old lines that go are start..end-1; none go if the two are equal
+    file: str  # the rest of git's `diff --git` line, which has the path
+    start: int  # the old lines start..end-1 are removed; none if the two are equal
     end: int
     removed: tuple[str, ...]
     added: tuple[str, ...]
@@ -35,7 +35,7 @@ def literally(paths: Iterable[str]) -> list[str]:
 def read_hunks(
     repo: Repository, pairs: Sequence[tuple[str, str]], paths: Sequence[str] = ()
 ) -> list[list[Hunk]]:
-    """For each pair of commits, from the first to the second."""
+    """The hunks of each pair of commits, from the first to the second."""
     if not pairs:
         return []
     options = ["--stdin", "--always", "-r", "-U0", "--text", "--no-renames", "--format=%x01"]
@@ -61,7 +61,7 @@ def _parse(diff: str) -> list[Hunk]:
 
 
 def patch_ids(repo: Repository, pairs: Sequence[tuple[str, str]]) -> list[PatchId | None]:
-    """For each pair of a parent and its commit; None if no line changes."""
+    """The id for each pair of a parent and its commit, or None if no line changes."""
     return [
         PatchId(
             digest(repr([(each.file, each.removed, each.added) for each in hunks])),

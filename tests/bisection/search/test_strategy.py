@@ -6,11 +6,11 @@ from statistics import fmean, pstdev
 import numpy as np
 import pytest
 
-from kbench.bisection.scouting import concentrate
 from kbench.bisection.search.belief import Difference
-from kbench.bisection.search.graph import Graph
+from kbench.bisection.search.graph import CommitGraph
 from kbench.bisection.search.remainder import remainders
-from kbench.bisection.search.strategy import Goal, Search, Test
+from kbench.bisection.search.strategy import Goal, Measure, StepSearch
+from kbench.bisection.short_boots import concentrate
 from tests.support.graphs import ancestors, random_graph
 
 
@@ -30,14 +30,14 @@ def solve(graph, steps, rng, failing=(), noise=0.0, favourite=None, **goal):
     if favourite:
         weights = concentrate(weights, [favourite - graph.good - 1])
     ends = measure(graph.good, graph.bad, 20 if noise else 0)
-    search = Search(graph, weights, Goal(ends, 5.0, **goal), lambda *_: 1.0)
+    search = StepSearch(graph, weights, Goal(ends, 5.0, **goal), lambda *_: 1.0)
     for _ in range(500):
         if (action := search.next()) is None:
             return search
         commit = action.commit
         if commit in failing:
             search.skip(commit)
-        elif isinstance(action, Test):
+        elif isinstance(action, Measure):
             search.record(measure(graph.good, commit, action.pairs))
         else:
             proofs = [measure(p, commit, 30 if noise else 0) for p in graph.parents[commit]]
@@ -83,7 +83,7 @@ def test_a_step_as_large_as_the_noise_is_found(seed):
     assert solve(graph, {culprit: 25}, rng, noise=20).culprits == [culprit]
 
 
-def test_a_wrong_scout_and_a_fluke_seldom_give_wrong_candidates():
+def test_a_wrong_guess_and_a_fluke_seldom_give_wrong_candidates():
     found = 0
     for seed in range(20):
         rng, graph = random.Random(seed), random_graph(seed)
@@ -96,13 +96,13 @@ def test_a_wrong_scout_and_a_fluke_seldom_give_wrong_candidates():
 
 
 def test_a_favourite_that_fails_its_proofs_does_not_end_the_search():
-    graph = Graph({"0": []}, {str(n + 1): [str(n)] for n in range(100)})
+    graph = CommitGraph({"0": []}, {str(n + 1): [str(n)] for n in range(100)})
     ends = Difference(0, 100, 21, 17, 20)
-    search = Search(graph, concentrate(np.ones(100), [79]), Goal(ends, 10.0), lambda *_: 1.0)
+    search = StepSearch(graph, concentrate(np.ones(100), [79]), Goal(ends, 10.0), lambda *_: 1.0)
     for each in (0, 80, 15, 10), (0, 79, -12, 6), (79, 80, -1, 23):
         search.record(Difference(*each, 20))
     assert not any(search.conclude(80, [False]) for _ in range(2))
-    assert isinstance(search.next(), Test)
+    assert isinstance(search.next(), Measure)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -110,7 +110,7 @@ def test_creep_accuses_nobody_and_its_steps_add_up(seed):
     rng, graph = random.Random(seed), random_graph(seed)
     search = solve(graph, dict.fromkeys(pick(graph, rng, 12), 3), rng)
     assert not search.culprits and not search.candidates
-    assert sum(rest.delta for rest in remainders(search)) == pytest.approx(36, abs=4)
+    assert sum(delta for _, _, delta in remainders(search)) == pytest.approx(36, abs=4)
 
 
 def test_hopeless_noise_ends_the_search():

@@ -1,24 +1,23 @@
 from dataclasses import replace
 
-from kbench.bisection.search.weights import Clues, Edit, weigh
+from kbench.bisection.search.weights import Clues, CommitEdits, weigh
 
 TRIE, RULES = "net/ipv4/fib_trie.c", "net/core/fib_rules.c"
 CLUES = Clues(
     moved={"leaf": 1.0},
     lookup={"leaf": 0.5, "rules": 0.5},
     files={"leaf": [TRIE], "rules": [RULES]},
-    is_input=lambda path: not path.startswith("fs/"),
 )
 BY_SUSPICION = [
-    Edit([TRIE], {"leaf"}),
-    Edit([RULES], {"rules"}),
-    Edit([TRIE], {"insert"}),
-    Edit([RULES]),
-    Edit(["net/ipv4/route.c"]),
-    Edit(["net/ipv4/tcp.c"]),
-    Edit(["mm/slab.c"]),
-    Edit(merge=True),
-    Edit(["fs/xfs/super.c"]),
+    CommitEdits([TRIE], {"leaf"}),
+    CommitEdits([RULES], {"rules"}),
+    CommitEdits([TRIE], {"insert"}),
+    CommitEdits([RULES]),
+    CommitEdits(["net/ipv4/route.c"]),
+    CommitEdits(["net/ipv4/tcp.c"]),
+    CommitEdits(["mm/slab.c"]),
+    CommitEdits(merge=True),
+    CommitEdits(),  # it edits nothing that the build reads
 ]
 
 
@@ -29,12 +28,14 @@ def test_the_nearer_to_what_moved_the_heavier_and_none_is_ruled_out():
 
 
 def test_a_new_default_leads_when_everything_moved():
-    edits = [*BY_SUSPICION, Edit(["init/Kconfig"], settings=["init/Kconfig"])]
+    edits = [*BY_SUSPICION, CommitEdits(["init/Kconfig"], settings=["init/Kconfig"])]
     assert weigh(edits, CLUES).argmax() == 0
     assert weigh(edits, replace(CLUES, widespread=True)).argmax() == len(edits) - 1
 
 
 def test_an_option_in_which_the_ends_differ_outweighs_another():
-    edits = [Edit(["init/Kconfig"], settings=["init/Kconfig"], options={name}) for name in "AB"]
+    edits = [
+        CommitEdits(["init/Kconfig"], settings=["init/Kconfig"], options={name}) for name in "AB"
+    ]
     first, second = weigh(edits, replace(CLUES, options={"B": 1.0}))
     assert second > 2 * first

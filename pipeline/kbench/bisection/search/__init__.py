@@ -1,1 +1,5 @@
-"""The search for the commits that changed a figure. docs/bisection.md gives the outline."""
+"""Chooses which commit to test next, and works out what the answers mean. It does no I/O.
+
+`strategy` searches for the steps of a figure, and `yes_no` for a fault. A step is the amount by
+which one commit moves the figure.
+"""

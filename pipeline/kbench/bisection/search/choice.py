@@ -1,21 +1,21 @@
-"""Which commit to test next: the one that tells most per second."""
+"""Chooses the commit whose test gives the most information per second."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 
-from kbench.bisection.search.graph import Floats, Graph
+from kbench.bisection.search.graph import CommitGraph, Floats
 
-# The seconds that it takes to test a commit, given those measured so far.
-Cost = Callable[[int, Sequence[int]], float]
+# Estimates the seconds that it takes to test a commit, given the commits measured so far.
+EstimateSeconds = Callable[[int, Sequence[int]], float]
 
 _LEAST_BITS = 0.04  # a test that tells less is not worth a boot
-_SHORTLIST = 6  # asking for a cost is itself costly
-_STRETCH = 8.0  # commits; how far one failure makes another likely
+_SHORTLIST = 6  # commits whose time is estimated; each estimate calls git
+_STRETCH = 8.0  # a failure to build makes another likely within about this many commits
 
 
 def information(shares: Floats, error: float) -> Floats:
-    """Bits told by a test that is bad with chance `shares`, and misread with chance `error`."""
+    """The bits that a test gives if it is bad with chance `shares`, and misread with `error`."""
     return _entropy(error + shares * (1 - 2 * error)) - _entropy(np.array(error))
 
 
@@ -26,7 +26,7 @@ def _entropy(chance: Floats) -> Floats:
 
 
 def failure_risk(size: int, measured: Collection[int], failed: Collection[int]) -> Floats:
-    """How likely each commit is not to build. Breakage comes in stretches."""
+    """How likely each commit is not to build. Broken commits tend to be neighbours."""
     if not failed:
         return np.zeros(size)
     numbers = np.arange(size)
@@ -40,20 +40,20 @@ def failure_risk(size: int, measured: Collection[int], failed: Collection[int]) 
 
 
 def choose(
-    graph: Graph,
+    graph: CommitGraph,
     chances: Floats,
-    promise: Floats,
+    testable: Floats,
     error: float,
     measured: Mapping[int, float],
-    cost: Cost,
+    seconds: EstimateSeconds,
 ) -> int | None:
     """The best test for a step that lies on each commit with these `chances`, if any is of use.
 
-    `promise` is how likely a test of each commit is to work; 0 rules the test out.
+    `testable` is the chance that each commit builds and boots; 0 rules its test out.
     `measured` holds the most bits that another test of each measured commit can tell.
     """
     shares = graph.shares(chances)
-    bits = np.where(promise > 0, information(shares, error), 0.0)
+    bits = np.where(testable > 0, information(shares, error), 0.0)
     for commit, most in measured.items():
         bits[commit] = min(bits[commit], most)
     if bits.max() < _LEAST_BITS * (1 - float(_entropy(np.array(error)))):
@@ -62,7 +62,7 @@ def choose(
     for_proof = chances.copy()
     for suspect in _largest(chances, 4 * _SHORTLIST, 0.01):
         for_proof[list(graph.parents[suspect])] += chances[suspect]
-    worth = bits * promise / (1 - 0.8 * np.minimum(for_proof, 1))
+    worth = bits * testable / (1 - 0.8 * np.minimum(for_proof, 1))
 
     by_share: dict[float, int] = {}
     for commit in _largest(worth, 50 * _SHORTLIST, 0.7 * worth.max()):
@@ -70,10 +70,10 @@ def choose(
             by_share.setdefault(round(float(shares[commit]), 2), commit)
     repeats = [commit for commit in measured if worth[commit] >= 0.3 * worth.max()]
     shortlist = [*by_share.values(), *repeats]
-    return max(shortlist, key=lambda commit: float(worth[commit]) / cost(commit, [*measured]))
+    return max(shortlist, key=lambda commit: float(worth[commit]) / seconds(commit, [*measured]))
 
 
 def _largest(values: Floats, count: int, least: float) -> list[int]:
-    """Where the largest values are, of those that reach `least`."""
+    """The indices of the largest values that reach `least`, the largest first."""
     places = np.flatnonzero(values >= least)
     return [int(place) for place in places[np.argsort(-values[places], kind="stable")[:count]]]

@@ -10,14 +10,14 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
 
-class Graph:
+class CommitGraph:
     """Numbers up to `good` are the old commits, which the good end contains. The rest is the range.
 
     Old commits are here because a side branch may start before the good end, and so lack some.
     """
 
     def __init__(self, old: Mapping[str, Sequence[str]], new: Mapping[str, Sequence[str]]) -> None:
-        """Each maps commits to their parents, parents first. Each ends with its end."""
+        """Both map commits to their parents, oldest first. The ends are their last commits."""
         self.ids = [*old, *new]
         self.number = {commit: number for number, commit in enumerate(self.ids)}
         self.parents = [
@@ -29,7 +29,8 @@ class Graph:
         self.bad = len(self.ids) - 1
         self.in_range: Mask = np.arange(len(self.ids)) > self.good
 
-        self.twins: Mapping[int, int] = {}  # for a copy of a patch, the earlier one that it lacks
+        # Maps each cherry-pick to its original, which is not among its ancestors.
+        self.cherry_picks: Mapping[int, int] = {}
 
         forks = list(range(len(old)))
         for parents in self.parents[len(old) :]:
@@ -63,9 +64,9 @@ class Graph:
         return mask
 
     def carried(self, commit: int) -> Mask:
-        """The commits whose patches it has, under their own ids or as copies."""
+        """The commit, its ancestors, and the originals of the cherry-picks among them."""
         mask = self.contained(commit)
-        mask[[original for copy, original in self.twins.items() if mask[copy]]] = True
+        mask[[original for copy, original in self.cherry_picks.items() if mask[copy]]] = True
         return mask
 
     def merge_base(self, first: int, second: int) -> int | None:

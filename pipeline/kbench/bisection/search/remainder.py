@@ -1,23 +1,14 @@
-"""The parts of a change for which a search accuses no commit."""
-
-from dataclasses import dataclass
+"""Lists the ranges that hold the part of a change for which no commit is named."""
 
 import numpy as np
 
-from kbench.bisection.search.strategy import SMALL_SHARE, Search
+from kbench.bisection.search.strategy import SMALL_SHARE, StepSearch
 
 
-@dataclass(frozen=True)
-class Remainder:
-    base: int
-    head: int
-    delta: float
-
-
-def remainders(search: Search) -> list[Remainder]:
-    """Walk a line of measured commits from end to end, and list what each stretch still adds."""
+def remainders(search: StepSearch) -> list[tuple[int, int, float]]:
+    """The base, head and change of each such range, along a line of measured commits."""
     graph, belief = search.graph, search.belief
-    accepted = {*search.goal.accepted} - search.lapsed
+    accepted = {*search.goal.accepted} - search.accepted_and_fixed
     explained = np.isin(belief.member, [*search.culprits, *search.candidates, *accepted])
     steps = belief.posterior.likeliest * ~explained
     least = min(search.goal.threshold, SMALL_SHARE * search.whole) / 2
@@ -30,13 +21,13 @@ def remainders(search: Search) -> list[Remainder]:
     while head != graph.good:
         earlier = (each for each in belief.contents if each < head and belief.contents[head][each])
         base = max([graph.good, *earlier])
-        delta = float(steps @ (in_range * (belief.cells_in(head) - belief.cells_in(base))))
+        delta = float(steps @ (in_range * (belief.groups_in(head) - belief.groups_in(base))))
         if abs(delta) > least:
-            found.append(Remainder(base, head, delta))
+            found.append((base, head, delta))
         head = base
 
     # What the good end has and the bad end lacks counts towards the difference as well.
-    lacking = -float(steps @ (1 - belief.cells_in(graph.bad)))
+    lacking = -float(steps @ (1 - belief.groups_in(graph.bad)))
     if abs(lacking) > least:
-        found.append(Remainder(graph.good, int(graph.fork[graph.bad]), lacking))
+        found.append((graph.good, int(graph.fork[graph.bad]), lacking))
     return found[::-1]

@@ -1,24 +1,28 @@
-"""Which edit of one file brought a cost, where a test says whether a version of the file has it."""
+"""Searches the edits of one file for a cost, where a test says whether a version has it."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from kbench.bisection.search.choice import failure_risk, information
-from kbench.bisection.search.graph import Floats, Graph
+from kbench.bisection.search.graph import CommitGraph, Floats
 
 _MOST_ANSWERS = 8
-_MOST_FAILURES = 6  # a version that does not compile says so at once
-_DOUBT_AFTER = 3  # versions that all have the cost, the bad end's among them
+_MOST_FAILURES = 6  # these are cheap, since a version that does not compile fails at once
+_DOUBT_AFTER = 3  # once this many versions all have the cost, the good end's version is tried
 
 
 class VersionSearch:
     """Ask `next()` for a commit, test its version of the file, and call `record` or `skip`."""
 
     def __init__(
-        self, graph: Graph, weights: Floats, editors: Sequence[int], versions: Mapping[int, str]
+        self,
+        graph: CommitGraph,
+        weights: Floats,
+        editors: Sequence[int],
+        versions: Mapping[int, str],
     ) -> None:
-        """`versions` are those of the ends, the editors and their parents, if they have one."""
+        """`versions` has the file's blob in the ends, the editors and their parents."""
         self._graph = graph
         self._versions = versions
         self._weights: Floats = np.zeros(len(graph))
@@ -48,13 +52,13 @@ class VersionSearch:
             [commit for commit, version in self._versions.items() if version in known]
             for known in (self._answers, self._failed)
         )
-        promise = 1 - failure_risk(len(graph), answered, failed)
-        worth = information(graph.shares(chances / chances.sum()), 0) * promise
+        testable = 1 - failure_risk(len(graph), answered, failed)
+        worth = information(graph.shares(chances / chances.sum()), 0) * testable
         return max(tests, key=lambda commit: (float(worth[commit]), commit))
 
     @property
     def suspects(self) -> list[int]:
-        """None unless some version lacks the cost, for it may lie in another file."""
+        """Empty unless some version lacks the cost, since the cost may lie in another file."""
         return [] if all(self._answers.values()) else self._left()
 
     def _left(self) -> list[int]:

@@ -1,12 +1,12 @@
-"""How suspect each commit is before any is measured. This orders the work and rules out nothing.
+"""Weighs how suspect each commit is before any is measured. This only orders the tests.
 
-Each kind of clue owns a share of the suspicion and divides it among the commits that show it, so
-a clue that few commits show says much about them, and one that many show says little.
+Each heuristic's weight is split among the commits that match it. So a heuristic that few commits
+match says much about them, and one that many match says little.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -32,55 +32,57 @@ _WIDESPREAD = {
     "edits an option in which the ends differ": 0.6,
     "changes a default or a compiler flag": 0.3,
 }
-_OUTSIDE_NETWORK = 0.4  # an allocator or a lock is edited with less regard to lookups
+_OUTSIDE_NETWORK = 0.4  # an edit to an allocator or a lock is less likely to bear on lookups
 
 _ROUTING = re.compile(r"(net|include/net)/.*(fib|route|dst|nexthop|neighbour|inetpeer|flow)")
 _NETWORK = ("net/", "include/net/")
 
 
 @dataclass
-class Edit:
-    """What a commit does. For a merge, only what it does beyond joining its parents."""
+class CommitEdits:
+    """What a commit edits. For a merge, this is only its own resolution."""
 
-    paths: list[str] = field(default_factory=list)
+    paths: list[str] = field(default_factory=list)  # only those that the build reads
     functions: set[str] = field(default_factory=set)  # in the files that were looked into
     settings: list[str] = field(default_factory=list)  # files where it changes a default or flag
-    options: set[str] = field(default_factory=set)  # of Kconfig: those it edits or selects
+    options: set[str] = field(default_factory=set)  # the Kconfig options that it edits or selects
     merge: bool = False
 
 
 @dataclass(frozen=True)
 class Clues:
+    """What the builds and the profiles of the two ends say about the change."""
+
     moved: Mapping[str, float]  # functions, by how far their cost moved
     lookup: Mapping[str, float]  # functions that the lookup runs, by their cost
     files: Mapping[str, Sequence[str]]  # where each of them is defined
-    is_input: Callable[[str], bool]
     folders: frozenset[str] = frozenset()  # that hold compiled sources
     options: Mapping[str, float] = field(default_factory=dict)  # by how far the ends differ
     widespread: bool = False  # the cost of most functions moved
 
 
-def weigh(edits: Sequence[Edit], clues: Clues) -> Floats:
+def weigh(edits: Sequence[CommitEdits], clues: Clues) -> Floats:
     """A positive weight for each edit."""
     moved_files, lookup_files = (_by_file(each, clues) for each in (clues.moved, clues.lookup))
 
-    def strengths(edit: Edit) -> Iterator[float]:
-        """In the order of `SHARES`."""
-        inputs = [path for path in edit.paths if clues.is_input(path)]
-        network = any(path.startswith(_NETWORK) for path in inputs)
+    def strengths(edit: CommitEdits) -> Iterator[float]:
+        """How well the commit matches each heuristic, in the order of `SHARES`."""
+        network = any(path.startswith(_NETWORK) for path in edit.paths)
         nearness = 1.0 if network else _OUTSIDE_NETWORK
         for functions, files in ((clues.moved, moved_files), (clues.lookup, lookup_files)):
-            # Roots, because a cheap function decides how often the costly ones are called.
+            # The roots lift cheap functions, which decide how often the costly ones are called.
             yield nearness * sum(functions.get(name, 0) for name in sorted(edit.functions)) ** 0.33
             yield nearness * sum(files.get(path, 0.0) for path in edit.paths) ** 0.25
-        yield any(_ROUTING.match(path) for path in inputs)
+        yield any(_ROUTING.match(path) for path in edit.paths)
         yield network
         reach = max((_reach(path, clues) for path in edit.settings), default=0.0)
         yield max((clues.options.get(name, 0.0) for name in edit.options), default=0) * (
             0.1 + reach
         )
         yield reach
-        yield max((1.0 if path.endswith((".c", ".h", ".S")) else 0.2 for path in inputs), default=0)
+        yield max(
+            (1.0 if path.endswith((".c", ".h", ".S")) else 0.2 for path in edit.paths), default=0
+        )
         yield edit.merge
         yield 1.0
 

@@ -1,30 +1,32 @@
-"""The search for the commit that brought the bad end's fault, where a test says only yes or no."""
+"""Searches for the commit that brought in a fault, where a test says only yes or no."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
-from kbench.bisection.search.choice import Cost, choose, failure_risk
-from kbench.bisection.search.graph import Floats, Graph, Mask
+from kbench.bisection.search.choice import EstimateSeconds, choose, failure_risk
+from kbench.bisection.search.graph import CommitGraph, Floats, Mask
 
-_HOPELESS = 24  # commits that cannot tell, among those left, after which the rest is not tried
+_HOPELESS = 24  # the search stops once this many of the suspects have given no answer
 
 
 class YesNoSearch:
     """Ask `next()` for a commit, test it, and call `record` or `skip`."""
 
-    def __init__(self, graph: Graph, weights: Floats, cost: Cost) -> None:
+    def __init__(self, graph: CommitGraph, weights: Floats, seconds: EstimateSeconds) -> None:
         self.graph = graph
         self.answers = {graph.good: False, graph.bad: True}  # whether each has the fault
         self.failed: set[int] = set()
+        self.candidates: list[int] = []  # the caller sets this if no culprit is found
         self._weights = np.concatenate([np.zeros(graph.good + 1), weights])
-        self._cost = cost
+        self._seconds = seconds
 
     def record(self, commit: int, faulty: bool) -> None:
         self.answers[commit] = faulty
 
     def skip(self, commit: int) -> None:
-        """The commit cannot tell."""
+        """Record that the commit gives no answer."""
         self.failed.add(commit)
 
     def next(self) -> int | None:
@@ -32,36 +34,44 @@ class YesNoSearch:
         graph, left = self.graph, self._left()
         first = self._first_faulty()
         # A branch that starts before the good end may have the fault from its start.
-        if self._untried(fork := int(graph.fork[first])):
+        if self.untested(fork := int(graph.fork[first])):
             return fork
         if self.inherited:
             return None
         if left.sum() == 1:
-            return next(filter(self._untried, graph.parents[first]), None)
-        mute = [*self.failed, *(c for c, faulty in self.answers.items() if faulty and c != first)]
-        if left[mute].sum() >= _HOPELESS:
+            return next(filter(self.untested, graph.parents[first]), None)
+        useless = [
+            *self.failed,
+            *(c for c, faulty in self.answers.items() if faulty and c != first),
+        ]
+        if left[useless].sum() >= _HOPELESS:
             return None
-        promise = (1 - failure_risk(len(graph), list(self.answers), self.failed)) * left
-        promise[[*self.answers, *self.failed]] = 0
+        testable = (1 - failure_risk(len(graph), list(self.answers), self.failed)) * left
+        testable[[*self.answers, *self.failed]] = 0
         faulty_starts = [c for c, faulty in self.answers.items() if faulty and c <= graph.good]
-        promise[np.isin(graph.fork, faulty_starts)] = 0
+        testable[np.isin(graph.fork, faulty_starts)] = 0
         known = dict.fromkeys(self.answers, 0.0)
-        # Weights rule nothing out: commits that they make light of must go by a test.
+        # A low weight clears no commit, so those that are left are tried with equal weights.
         for chances in self._weights * left, left * 1.0:
-            commit = choose(graph, chances / chances.sum(), promise, 0, known, self._cost)
+            commit = choose(graph, chances / chances.sum(), testable, 0, known, self._seconds)
             if commit is not None:
                 return commit
-        return int(np.argmax(promise)) if promise.any() else None
+        return int(np.argmax(testable)) if testable.any() else None
 
     @property
     def inherited(self) -> bool:
-        """The ends fork at a commit that has the fault already."""
+        """Whether the merge base of the two ends has the fault already."""
         return bool(self.answers.get(int(self.graph.fork[self.graph.bad])))
 
-    @property
     def suspects(self) -> list[int]:
         """The commits among which the fault came in."""
         return [int(commit) for commit in np.flatnonzero(self._left())]
+
+    def steps_left(self) -> int:
+        return 1 + round(math.log2(len(self.suspects())))
+
+    def is_bad(self, tested: int) -> bool | None:
+        return self.answers.get(tested)
 
     @property
     def culprit(self) -> int | None:
@@ -71,19 +81,19 @@ class YesNoSearch:
         return first if parents and all(each is False for each in parents) else None
 
     def _first_faulty(self) -> int:
-        """One whose fault may be older than the good end, or mended since, says nothing."""
+        """The oldest faulty commit, unless its fault predates the good end or was fixed since."""
         graph = self.graph
         faulty = sorted(
             commit
             for commit, answer in self.answers.items()
             if answer and commit > graph.good and not self.answers.get(int(graph.fork[commit]))
         )
-        sound = {c: graph.contained(c) for c, answer in self.answers.items() if not answer}
-        cures = {commit: [c for c, has in sound.items() if has[commit]] for commit in faulty}
+        healthy = {c: graph.contained(c) for c, answer in self.answers.items() if not answer}
+        fixed_by = {commit: [c for c, has in healthy.items() if has[commit]] for commit in faulty}
         for commit in faulty:
             has = graph.contained(commit)
-            stale = any(has[old] and by and not has[by].any() for old, by in cures.items())
-            if not (stale or cures[commit]):
+            stale = any(has[old] and by and not has[by].any() for old, by in fixed_by.items())
+            if not (stale or fixed_by[commit]):
                 return commit
         return graph.bad
 
@@ -95,14 +105,14 @@ class YesNoSearch:
                 left &= ~cleared
         return left
 
-    def _untried(self, commit: int) -> bool:
+    def untested(self, commit: int) -> bool:
         return commit not in self.answers and commit not in self.failed
 
 
-def first_after(graph: Graph, start: int, holds: Callable[[int], bool | None]) -> int | None:
-    """The commit after `start` from which on something holds, as it does at the bad end.
+def first_after(graph: CommitGraph, start: int, holds: Callable[[int], bool | None]) -> int | None:
+    """The first descendant of `start` for which `holds` is true, as it is for the bad end.
 
-    `holds` returns None for a commit that cannot tell.
+    `holds` returns None for a commit that gives no answer.
     """
     after = graph.containing(start)
     search = YesNoSearch(graph, np.where(after, 1.0, 1e-9)[graph.in_range], lambda *_: 1.0)

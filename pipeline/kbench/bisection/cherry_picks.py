@@ -1,18 +1,18 @@
-"""Patches that a history carries under two ids: rebased, backported or cherry-picked."""
+"""Finds the patches that a history has under two ids: rebased, backported or cherry-picked."""
 
 import os
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
-from kbench.bisection.search.graph import Graph
+from kbench.bisection.search.graph import CommitGraph
 from kbench.source.hunks import patch_ids
 from kbench.source.repository import Repository
 
 
-def find_twins(
-    repo: Repository, graph: Graph, paths: Mapping[int, Sequence[str]]
+def find_cherry_picks(
+    repo: Repository, graph: CommitGraph, paths: Mapping[int, Sequence[str]]
 ) -> dict[int, int]:
-    """For each commit of the range that repeats a patch which it lacks, that patch's commit.
+    """Map each cherry-pick in the range to its original, which is not among its ancestors.
 
     `paths` holds the build inputs that each commit with one parent edits.
     """
@@ -30,28 +30,28 @@ def find_twins(
     # A patch that had to be adapted keeps its subject.
     groups = [(group, undoing[patch]) for patch, group in by_patch.items()]
     matched = {commit for group, _ in groups if len(group) > 1 for commit in group}
-    for one, other in _namesakes(repo, graph):
+    for one, other in _same_subject(repo, graph):
         shared = set(edited.get(one, ())) & set(edited.get(other, ()))
         if one <= graph.good and shared and not matched.issuperset((one, other)):
             groups.append(([one, other], []))
 
-    twins: dict[int, int] = {}
+    originals: dict[int, int] = {}
     for group, reverts in groups:
         for copy in (each for each in group[1:] if each > graph.good):
             has = graph.contained(copy)
-            taken = {original for each, original in twins.items() if has[each]}
+            taken = {original for each, original in originals.items() if has[each]}
             for original in group[: group.index(copy)]:
-                lacked = not has[original] and original not in taken and original not in twins
+                lacked = not has[original] and original not in taken and original not in originals
                 if lacked and not _reverted_alone(graph, original, copy, reverts):
-                    twins[copy] = original
+                    originals[copy] = original
                     break
-    return twins
+    return originals
 
 
 def _of_equal_size(
-    repo: Repository, graph: Graph, edited: Mapping[int, Sequence[str]]
+    repo: Repository, graph: CommitGraph, edited: Mapping[int, Sequence[str]]
 ) -> list[int]:
-    """Those that change a file by as many bytes as another does, which needs no diff."""
+    """Keep the commits that change a file's size by as much as another. This needs no diff."""
     sides = ((side, edited[c][0]) for c in edited for side in (graph.parents[c][0], c))
     names = "".join(f"{graph.ids[side]}:{path}\n" for side, path in sides)
     rows = repo.git("cat-file", "--batch-check=%(objectsize)", data=os.fsencode(names)).split("\n")
@@ -61,8 +61,8 @@ def _of_equal_size(
     return [commit for commit, kind in kinds.items() if counts[kind] > 1]
 
 
-def _namesakes(repo: Repository, graph: Graph) -> list[list[int]]:
-    """The pairs of commits that have an author and a subject to themselves."""
+def _same_subject(repo: Repository, graph: CommitGraph) -> list[list[int]]:
+    """The pairs of commits that share an author and a subject which no third commit has."""
     options = "--no-walk=unsorted", "--no-commit-header", "--format=%H %ae %s", "--stdin"
     listing = repo.git("rev-list", *options, data="\n".join(graph.ids).encode() + b"\n")
     named = defaultdict(list)
@@ -72,8 +72,8 @@ def _namesakes(repo: Repository, graph: Graph) -> list[list[int]]:
     return [sorted(group) for group in named.values() if len(group) == 2]
 
 
-def _reverted_alone(graph: Graph, one: int, other: int, reverts: Sequence[int]) -> bool:
-    """Then the one that stands is a change after all, if the bad end has it."""
+def _reverted_alone(graph: CommitGraph, one: int, other: int, reverts: Sequence[int]) -> bool:
+    """Whether only one of the two was reverted, and the bad end has the other as a change."""
     sides = [(bool(has[one]), bool(has[other])) for has in map(graph.contained, reverts)]
     first, second = (True, False) in sides, (False, True) in sides
     return first != second and (first or bool(graph.contained(graph.bad)[one]))

@@ -3,7 +3,7 @@
 import pytest
 
 from kbench.bisection.driver import BisectRequest, find_culprits
-from kbench.bisection.tester import BenchTester
+from kbench.bisection.tester import Tester as RealTester
 from kbench.catalog import scenarios
 from kbench.core.errors import BuildError
 from kbench.measure.bench import Bench
@@ -42,12 +42,12 @@ def search(history, path, **tester_state):
 def test_only_the_culprit_and_its_parent_are_built(tmp_path, slow):
     found, tester = search(series(tmp_path, slow), tmp_path)
     assert {step.subject for step in found.steps} == {"slow", f"c{slow - 1}"}
-    assert 2 < len(tester.sketches) <= 2 + 6 + 2
+    assert 2 < len(tester.short_boots) <= 2 + 6 + 2
 
 
-def test_short_builds_need_no_scouting(tmp_path):
+def test_short_builds_need_no_short_boots(tmp_path):
     _, tester = search(series(tmp_path), tmp_path, objects=1)
-    assert tester.sketches == []
+    assert tester.short_boots == []
 
 
 def test_versions_that_do_not_compile_are_stepped_around(tmp_path):
@@ -56,12 +56,12 @@ def test_versions_that_do_not_compile_are_stepped_around(tmp_path):
     assert {step.subject for step in found.steps} == {"slow", "c19"}
 
 
-def test_a_cost_in_the_header_is_sought_by_sketches_of_true_builds(tmp_path, capsys):
+def test_a_cost_in_the_header_is_sought_by_short_boots_of_true_builds(tmp_path, capsys):
     history = series(tmp_path, where=HEADER)
     found, tester = search(history, tmp_path)
-    assert len(set(tester.sketches) - set(history.ids.values())) == 3
+    assert len(set(tester.short_boots) - set(history.ids.values())) == 3
     assert {step.subject for step in found.steps[:2]} == {"slow", "c8"}
-    assert "scouting (candidates: 25; steps to go: about 6)" in capsys.readouterr().err
+    assert "short boots (candidates: 25; steps to go: about 6)" in capsys.readouterr().err
 
 
 def test_misleading_evidence_accuses_nobody_else(tmp_path):
@@ -116,7 +116,8 @@ def test_each_step_shows_the_wait(tmp_path, capsys):
 def test_a_version_that_does_not_compile_is_no_failed_commit_of_the_report(toy, meters, tmp_path):
     places = {"repo": str(toy.path), "cache": tmp_path / "cache", "results": tmp_path / "results"}
     bench = Bench(Settings(**places, scenarios=(scenarios()["ipv4-host"],), route_count=100))
+    tester = RealTester(bench.settings, bench.comparer, None, bench.logs)
     mixed = toy.commit({"net/ipv4/other.c": "not C\n"})
     with pytest.raises(BuildError):
-        BenchTester(bench).sketch(mixed, bench.settings.scenarios[0], None)
+        tester.short_boot(mixed, bench.settings.scenarios[0], None)
     assert bench.logs.kept == {}

@@ -25,12 +25,12 @@ def step(toy):
     return toy.commit(cost(101), "Move a field", tag="v1.1")
 
 
-def test_luck_accuses_nobody_and_is_no_clean_bill(cli, meters, step):
+def test_layout_accuses_nobody_and_is_no_clean_bill(cli, meters, step):
     meters["model"].extra = lambda trial: 56 * (seed(trial) == 0)
     done = cli("ci", "v1.1", "--json")
     assert (done.code, done.json["verdict"], done.json["culprits"]) == (3, "inconclusive", [])
-    (lucky,) = done.json["sensitive"]
-    assert (lucky["commit"], lucky["deltas"]) == (step, {"ipv4-host/time": 57})
+    (sensitive,) = done.json["sensitive"]
+    assert (sensitive["commit"], sensitive["deltas"]) == (step, {"ipv4-host/time": 57})
     assert not done.json["bisect_log"]
     report = cli("report", "--format", "markdown").out
     assert "Inconclusive: the modelled change is sensitive to layout" in report
@@ -63,7 +63,7 @@ def test_what_holds(cli, meters, step, tmp_path, by_seed, boots, holds):
     ("short", "long", "timed", "holds"),
     [(150, 0, [2000] * 2, True), (50, 200, [2000] * 2 + [100_000] * 2, True), (50, 0, None, False)],
 )
-def test_a_gross_change_may_hold_at_a_glance(cli, meters, step, short, long, timed, holds):
+def test_a_gross_change_may_hold_in_a_short_boot(cli, meters, step, short, long, timed, holds):
     def operations(trial):
         return len(trial.load.lookups[0].timed) // 4
 
@@ -75,17 +75,17 @@ def test_a_gross_change_may_hold_at_a_glance(cli, meters, step, short, long, tim
     assert not timed or timed == [operations(each) for each in meters["model"].booted if seed(each)]
 
 
-def test_luck_hides_no_regression_since_the_last_release(cli, toy, meters):
+def test_layout_hides_no_regression_since_the_last_release(cli, toy, meters):
     slow = toy.commit(cost(130), tag="v1.1-rc1")
     toy.commit(cost(131), tag="v1.1-rc2")
     booted = meters["model"].booted
 
-    def luck(trial):
+    def accident(trial):
         """Only the second kernel that is booted, which is the head, has it."""
         kernels = list(dict.fromkeys(each.kernel.info.digest for each in (*booted, trial)))
         return 56 * (seed(trial) == 0 and kernels[1:2] == [trial.kernel.info.digest])
 
-    meters["model"].extra = luck
+    meters["model"].extra = accident
     done = cli("ci", "v1.1-rc2", "--json")
     assert (done.code, [each["commit"] for each in done.json["culprits"]]) == (1, [slow])
     assert len(done.json["sensitive"]) == 1
@@ -113,8 +113,8 @@ def search(tmp_path, *lines, **options):
 
 
 @pytest.mark.parametrize(("real", "named"), [(30, ["step1"]), (8, [])])
-def test_a_slowdown_beside_luck_is_still_a_regression(tmp_path, real, named):
-    found, _ = search(tmp_path, "cost 57 by luck", f"cost {real}")
+def test_a_slowdown_beside_an_accident_of_layout_is_still_a_regression(tmp_path, real, named):
+    found, _ = search(tmp_path, "cost 57 by layout", f"cost {real}")
     assert [each.subject for each in found.sensitive] == ["step0"]
     assert [each.subject for each in found.culprits] == named
     assert found.scenarios[0].verdict == "regression"
