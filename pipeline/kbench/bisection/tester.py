@@ -10,6 +10,7 @@ from functools import cached_property
 from statistics import median
 from typing import Literal
 
+from kbench import workloads
 from kbench.bisection.journal import Journal, first_line
 from kbench.bisection.search.strategy import StepSearch
 from kbench.bisection.search.yes_no import YesNoSearch
@@ -24,7 +25,6 @@ from kbench.measure.comparison import Comparer
 from kbench.measure.second_meter import SecondMeter, TimedChange
 from kbench.measure.targets import Target
 from kbench.measure.variations import Variation, Variations, Varied
-from kbench.routes.identity import recipe
 from kbench.store.logs import FailureLogs
 from kbench.system import progress
 from kbench.system.files import digest
@@ -61,17 +61,13 @@ class Tester:
     def identity(self, commit: str) -> str:
         """Build the commit. The result changes with whatever could change its figures."""
         settings, target = self.settings, self._target(commit)
-        tables = (
-            recipe(s, settings.routes, settings.route_count, settings.routes_format)
-            for s in settings.scenarios
-        )
         return digest(
             self._kernels.identity(target),
             self._kernels.append(target),
             self._sampler.meter.version,
             versions.source_digest(),
             settings.runner,
-            *tables,
+            *(workloads.recipe(each, settings) for each in settings.scenarios),
         )
 
     def build(self, commit: str) -> BuildFacts:

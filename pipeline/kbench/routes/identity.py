@@ -14,7 +14,7 @@ import msgspec
 
 from kbench.core import plan, topology
 from kbench.core.errors import UsageError
-from kbench.core.scenarios import Family, Scenario, TableKind, TableSettings
+from kbench.core.scenarios import Family, TableKind, TableSettings
 from kbench.system import delimited, input_files, progress, text
 from kbench.system.files import digest, digest_files, write_atomic
 
@@ -109,12 +109,6 @@ def _generate(choice: TableChoice) -> "Table":
             return regular.subnet(choice.family, choice.size, choice.seed)
         case "48":
             return regular.sites(choice.size, choice.seed)
-
-
-def recipe(scenario: Scenario, file: Path | None, count: int | None, format: str | None) -> str:
-    """A digest of the scenario and of the user's options for tables."""
-    content = _content(file) if file else ""
-    return digest(msgspec.json.encode(scenario), _source_digest(), content, f"{count} {format}")
 
 
 def families(file: Path, cache: Path, routes_format: str | None = None) -> set[Family]:
