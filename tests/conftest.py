@@ -1,4 +1,5 @@
 import os
+import random
 from pathlib import Path
 
 import platformdirs
@@ -29,6 +30,12 @@ def _no_settings_from_the_environment(monkeypatch, request, tmp_path_factory):
         monkeypatch.setenv("KBENCH_CULPRIT_LINES", "off")  # one test spends the boots
     monkeypatch.delenv("RUNNER_ENVIRONMENT", raising=False)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    """The order of the boots in each pair decides which side gets which of a toy's noise."""
+    random.seed(1)
 
 
 @pytest.fixture(scope="session")

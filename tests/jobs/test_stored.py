@@ -79,3 +79,11 @@ def test_refusals(compare, tmp_path, arguments, cause):
     stored(tmp_path / "results")
     done = compare("--stored", *arguments)
     assert done.code == 2 and cause in done.error
+
+
+def test_a_scenario_that_was_asked_for_and_is_not_stored_is_no_pass(compare, tmp_path):
+    stored(tmp_path / "results")
+    done = compare("--stored", "v3.11", "v3.12", "--scenario", "ipv6-bgp,ipv4-host", "--json")
+    assert deltas(done) == {"ipv6-bgp": ("unchanged", 0), "ipv4-host": ("unavailable", None)}
+    assert (done.code, done.json["verdict"]) == (4, "unavailable")
+    assert "ipv4-host" in compare(*shlex.split(done.json["command"])[2:]).out

@@ -1,1 +1,1 @@
-"""Records, the rule and the search. Nothing here does I/O."""
+"""The records and errors that all packages share. Nothing here does I/O."""

@@ -10,15 +10,15 @@ from msgspec import Struct
 from kbench.core.errors import BuildError, CommitError
 
 MODULE_OF = "the module for "  # how a message about its build starts
-# In the messages of a build that fails by what kbench asks of it, and perhaps for nobody else.
+# These are in the message of a build that fails because of what kbench asks of it.
 OPTION_LOST = "was asked for, but this tree's Kconfig gives"
 FIX_REFUSED = "is needed, but its patch does not apply"
 TIMED_OUT = "(see --build-timeout)"
 
-# The heading of a WARN, in each form that it has had, and of the kernel's other complaints.
-# A subsystem's advice, as in "Spectre V2 : WARNING: ...", does not start its line so.
+# This matches the heading of a WARN, in each form that it has had, and of a BUG. It must start its
+# line, which leaves out a subsystem's advice such as "Spectre V2 : WARNING: ...".
 _WARNING = re.compile(r"^(?:\[[^]\n]*\] ?)*((?:WARNING|BUG): [ -~]*)", re.M)
-_STALL = re.compile(r"\b(lockup|stall)")  # a busy host brings these about
+_STALL = re.compile(r"\b(lockup|stall)")  # a busy host can cause these
 _PLACE = re.compile(r"([\w+./-]+\.[chS]):(\d+)")
 _NUMBER = re.compile(r"\b(?:0x)?[0-9a-f]*\d[0-9a-f]*\b")
 _SUBJECT = re.compile(r"^Linux \S+|^.*? does not build")
@@ -38,7 +38,7 @@ class Breakage(Struct, frozen=True, kw_only=True):
 
 
 def warnings_in(console: str) -> tuple[str, ...]:
-    """Each once: as `file.c:line` if it names a place, or else as its text without numbers."""
+    """Return each warning once, as `file.c:line` or else as its text without numbers."""
     lines = (line for line in _WARNING.findall(console) if not _STALL.search(line))
     found = (
         place[0] if (place := _PLACE.search(line)) else _NUMBER.sub("N", line) for line in lines
@@ -47,7 +47,7 @@ def warnings_in(console: str) -> tuple[str, ...]:
 
 
 def new_warnings(base: Iterable[str], head: Iterable[str]) -> list[str]:
-    """Lines move, so a warning is news only if its file warns in more places than before."""
+    """Lines move, so a warning is new only if its file warns in more places than before."""
     known, head = set(base), sorted(head)
     more = Counter(map(_source, head)) - Counter(map(_source, known))
     return [each for each in head if _source(each) in more and each not in known]

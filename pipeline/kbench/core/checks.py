@@ -1,4 +1,4 @@
-"""What a patch's result means to a list's CI."""
+"""The state that a mailing list's CI gives to a patch, for each verdict."""
 
 from typing import Literal
 
@@ -10,7 +10,7 @@ State = Literal["pending", "success", "warning", "fail"]
 
 
 class PatchCheck(Struct, frozen=True, kw_only=True):
-    """What is said on Patchwork of one patch."""
+    """The check that kbench posts on Patchwork for one patch."""
 
     series: int
     patch: int  # Patchwork's id
@@ -26,7 +26,7 @@ class PatchCheck(Struct, frozen=True, kw_only=True):
 
 
 def state_of(result: Run | Patch | ScenarioResult) -> State:
-    """Only what the change itself did fails it. That kbench needs porting does not."""
+    """A change fails only by its own fault. If kbench needs porting to it, that is a warning."""
     code = EXIT_CODES[result.verdict or "unavailable"]
     if code == 1 or (result.breakage and not result.breakage.only_for_kbench):
         return "fail"

@@ -25,11 +25,11 @@ class KernelError(KbenchError):
     def __init__(self, *args: object, log: bytes = b"", kernel: Path | None = None) -> None:
         super().__init__(*args)
         self.log = log  # all that the build or the guest printed
-        self.kernel = kernel  # of a batch of boots, the image that failed
+        self.kernel = kernel  # the image that failed, if several were booted
 
 
 class KvmError(HostError, KernelError):
-    """A sound kernel failed under this host's KVM."""
+    """A kernel that works when it is emulated failed under this host's KVM."""
 
 
 class CommitError(KernelError):

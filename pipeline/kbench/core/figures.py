@@ -1,4 +1,4 @@
-"""A metric's figure, wherever a result keeps it. Time alone has fields of its own."""
+"""Gets each metric's figure out of a result, in which time has fields of its own."""
 
 from collections.abc import Mapping, Sequence
 from statistics import median
@@ -12,7 +12,7 @@ from kbench.core.rule import mad
 class Figure(NamedTuple):
     median: float
     mad: float  # between rounds
-    sample_mad: float  # within them; a metric with one value to a round has none
+    sample_mad: float  # within a round; 0 for a metric that has one value in each
 
 
 class HasFigures(Protocol):
@@ -38,14 +38,14 @@ def _others(metrics: Mapping[str, Sequence[float]]) -> dict[str, Figure]:
 
 
 def read_figures(reading: Reading) -> dict[str, Figure]:
-    """What was read, by metric."""
+    """Return the figures of a reading, by metric."""
     times = [each.median_ns for each in reading.rounds]
     time = {TIME: figure_of(times, reading.sample_mad_ns)} if times else {}
     return time | _others(reading.metrics)
 
 
 def figures(result: HasFigures) -> dict[str, Figure]:
-    """What was stored, by metric."""
+    """Return the figures of a stored result, by metric."""
     if result.median_ns is None:
         return _others(result.metrics)
     time = Figure(result.median_ns, result.mad_ns or 0.0, result.sample_mad_ns)

@@ -1,4 +1,4 @@
-"""What is judged of a scenario."""
+"""A metric is one thing that is judged of a scenario, such as its time or its memory."""
 
 from typing import Annotated, Literal
 
@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 Better = Literal["lower", "higher"]
 
-TIME = "time"  # the one that released keys such as `base_ns` stand for
+TIME = "time"  # JSON keys that end in `_ns` are of this metric
 SHARED_WRITES = "shared-writes"
 
 
@@ -22,7 +22,7 @@ class Metric(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 def key(scenario: str, metric: str) -> str:
-    """Names one metric of one scenario, in JSON."""
+    """Return the name that one metric of one scenario has in JSON."""
     return f"{scenario}/{metric}"
 
 
@@ -32,5 +32,5 @@ def split_key(name: str) -> tuple[str, str]:
 
 
 def label(scenario: str, metric: str) -> str:
-    """The same for readers, to whom a scenario's bare name means its time."""
+    """Return its name in a report, where a scenario's name alone means its time."""
     return scenario if metric == TIME else key(scenario, metric)

@@ -32,13 +32,13 @@ def is_release(tag: str) -> bool:
 
 
 def is_on_release(tag: str) -> bool:
-    """The same for any family: true of v6.1, net-6.1 and v6.1-rt5."""
+    """Like `is_release`, but for any family: true of v6.1, net-6.1 and v6.1-rt5."""
     match = _TAG.fullmatch(tag)
     return bool(match and not match["rc"] and is_release(match["numbers"]))
 
 
 def family(tag: str) -> str:
-    """The name less all that changes from tag to tag, such as `net-#` or `v#-rt#`.
+    """Return the name without what changes from tag to tag, such as `net-#` or `v#-rt#`.
 
     Names without a number are one family.
     """
@@ -50,7 +50,7 @@ def family(tag: str) -> str:
 
 
 def preference(tag: str) -> tuple[object, ...]:
-    """Of the tags of one commit, the greatest by this key says most about the kernel."""
+    """A sort key for the tags of one commit. The greatest says most about the kernel."""
     return family(tag) == MAINLINE, bool(re.search(r"\d\.\d", tag)), release_key(tag)
 
 

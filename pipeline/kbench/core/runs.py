@@ -51,7 +51,7 @@ class MetricResult(Struct, frozen=True, kw_only=True):
 
     @property
     def digits(self) -> int:
-        """The decimals that it takes to show a change at the threshold."""
+        """How many decimals it takes to show a change at the threshold."""
         return 2 if 0 < self.threshold < 1 else 1
 
 
@@ -76,13 +76,13 @@ class ScenarioResult(Struct, frozen=True, kw_only=True):
     pairs: int = 0  # of boots, under a measured meter
     accepted_ns: float = 0.0
     note: str = ""  # why broken or unavailable; what an inconclusive one would take
-    functions: tuple[FunctionCost, ...] = ()  # head less base, the largest change first
+    functions: tuple[FunctionCost, ...] = ()  # head minus base, the largest change first
     shape: dict[str, tuple[float, float]] = {}  # base and head
     base_measurement: str = ""  # ids in the store
     head_measurement: str = ""
     metrics: tuple[MetricResult, ...] = ()  # none unless both sides give right answers
     breakage: Breakage | None = None
-    shared_writes: tuple[SharedWrite, ...] = ()  # head less base, the largest change first
+    shared_writes: tuple[SharedWrite, ...] = ()  # head minus base, the largest change first
     missing: tuple[str, ...] = ()  # the metrics for which a side has no figure
 
     def __post_init__(self) -> None:
@@ -107,7 +107,7 @@ class ScenarioResult(Struct, frozen=True, kw_only=True):
 
 
 def times(figures: Mapping[str, float]) -> dict[str, float]:
-    """Of figures by "scenario/metric", those of time by scenario."""
+    """Pick the times out of figures that are keyed "scenario/metric", and key them by scenario."""
     suffix = key("", TIME)
     return {k.removesuffix(suffix): value for k, value in figures.items() if k.endswith(suffix)}
 
@@ -130,7 +130,7 @@ class Culprit(Commit, frozen=True, kw_only=True):
     delta_ns: dict[str, float] = {}  # the times of `deltas`, by scenario
     share: dict[str, float] = {}  # and those of `shares`
     checks: tuple[Check, ...] = ()
-    functions: tuple[FunctionCost, ...] = ()  # the commit less its parent, in its first scenario
+    functions: tuple[FunctionCost, ...] = ()  # it minus its parent, in its first scenario
     metrics: tuple[str, ...] = ()  # those that it moved, each as "scenario/metric"
     deltas: dict[str, float] = {}  # against its parent, by the same
     shares: dict[str, float] = {}  # of the whole change
@@ -146,7 +146,7 @@ class Culprit(Commit, frozen=True, kw_only=True):
 
 
 class Sensitive(Commit, frozen=True, kw_only=True):
-    """A commit at which a modelled figure moves, but not under other conditions. No culprit."""
+    """A commit that moves a modelled figure only by where it puts data. It is not accused."""
 
     deltas: dict[str, float]  # against its parent, by "scenario/metric"
     checks: tuple[Check, ...]
@@ -181,7 +181,7 @@ class SmallStep(Struct, frozen=True, kw_only=True):
 
 
 class Unexplained(Struct, frozen=True, kw_only=True):
-    """What is left of a change beside its culprits. With their shares, this one makes 1."""
+    """The part of a change that no culprit accounts for. Its share and theirs add up to 1."""
 
     scenario: str
     metric: str
@@ -218,7 +218,7 @@ class Patch(Struct, frozen=True, kw_only=True):
     same_kernel: bool = False  # as that commit's, byte for byte
     breakage: Breakage | None = None  # that this patch brought
     failure: str = ""  # why it does not build or boot
-    detail: str = ""  # what limits the verdict
+    detail: str = ""  # why the verdict says less than it might
     culprit: Culprit | None = None  # its own proof, unless the search of the whole has named it
     sensitive: Sensitive | None = None
 

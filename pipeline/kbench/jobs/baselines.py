@@ -1,4 +1,4 @@
-"""The kernels that `ci` may hold a revision against, best first."""
+"""Chooses the kernels that `ci` may compare a revision with, best first."""
 
 from collections.abc import Collection, Iterator
 from itertools import islice
@@ -14,7 +14,7 @@ _MOST_TAGS = 10  # to try while they cannot be measured
 
 
 def earlier_kernels(bench: Bench, head: Target, avoid: Collection[str] = ()) -> Iterator[Target]:
-    """Those of the earlier tags, less the commits in `avoid`."""
+    """Yield the earlier tags, nearest first, but for the commits in `avoid`."""
     tags = (tag for tag in earlier_tags(bench.repo, head.commit) if tag.commit not in avoid)
     for tag in islice(tags, _MOST_TAGS):
         if is_kernel_tree(bench.repo, tag.commit):
@@ -24,7 +24,7 @@ def earlier_kernels(bench: Bench, head: Target, avoid: Collection[str] = ()) -> 
 def baselines(
     bench: Bench, head: Target, base: str | None, merge_base: bool, avoid: Collection[str] = ()
 ) -> Iterator[Target]:
-    """At least one, and only one if `base` is given."""
+    """Yield at least one baseline, and only one if `base` is given."""
     repo, name = bench.repo, bench.resolver.name(head)
     if base is None:
         earlier = earlier_kernels(bench, head, avoid)
@@ -45,14 +45,14 @@ def baselines(
 
 
 def why_chosen(base: str | None, merge_base: bool, passed_over: bool) -> str:
-    """What a report says of one of `baselines`."""
+    """Return what the report says about the choice of the baseline."""
     if base is None:
-        return "the nearest earlier tag" + " that can be measured" * passed_over
+        return "the nearest earlier tag" + (" that can be measured" if passed_over else "")
     return f"where it left {base}" if merge_base else "as given"
 
 
 def start_of_cycle(bench: Bench, head: Target, baseline: Target) -> Target | None:
-    """An older kernel than the baseline, against which small steps show as their sum."""
+    """Return the last release if it is older than the baseline. Small steps add up against it."""
     tag = cycle_start(bench.repo, head.commit, bench.repo.describe(baseline.commit).label)
     if tag and tag.commit != baseline.commit and is_kernel_tree(bench.repo, tag.commit):
         return _target(bench, tag)

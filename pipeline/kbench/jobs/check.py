@@ -26,7 +26,11 @@ from kbench.system import progress
 from kbench.system.files import digest, write_atomic
 from kbench.system.settings import Settings
 
-_CODES: dict[State, int] = {"success": 0, "fail": 1, "warning": 3}  # of a check from another host
+_CODES: dict[State, int] = {
+    "success": 0,
+    "fail": 1,
+    "warning": 3,
+}  # of a check from another host
 _LONGEST = 250  # characters of a description, which Patchwork shows in a table
 
 
@@ -39,7 +43,7 @@ class CheckRequest:
 
 
 class Checker:
-    """A result is kept before it is posted, so a restart posts that one and measures no other."""
+    """Saves each result before it posts it, so that a restart posts it without measuring again."""
 
     def __init__(
         self,
@@ -56,7 +60,7 @@ class Checker:
         self._on_check = on_check
 
     def check_one(self, id: int) -> bool:
-        """Whether `--notify` has been told of every finding."""
+        """Test one series. Return whether `--notify` has been told of every finding."""
         try:
             series = self.api.series(id)
         except Refused as error:
@@ -68,7 +72,7 @@ class Checker:
         return self.outbox.end_round()
 
     def check(self, series: SeriesEntry) -> None:
-        """Hold `state.turn()` for this."""
+        """Test the patches that have no check yet. The caller must hold `state.turn()`."""
         if not series.received_all:
             raise BadSeries(
                 f"series {series.id}: Patchwork has {len(series.patches)} of {series.total} patches"
@@ -96,7 +100,7 @@ class Checker:
         except CommitError as error:
             progress.say(f"error: {error}")
             self.give_up(series, error, "the base does not build or boot")
-        except UsageError as error:  # the options have passed, so this must not end a follow
+        except UsageError as error:  # the options have passed, so `check --project` must go on
             raise HostError(f"series {series.id}: {error}") from error
         else:
             self.give_up(series, BadSeries(), "it is not one of the series' patches")
@@ -173,7 +177,7 @@ class Checker:
 
 
 def _ids(patch: Patch) -> list[str]:
-    """Its Message-ID, and any comment beside that."""
+    """Return the words of its Message-ID header, which may have a comment beside the id."""
     return [word.strip("<>") for word in patch.message_id.split()]
 
 

@@ -9,11 +9,11 @@ from kbench.outputs.rest import Refused
 from kbench.store.check_state import Queue
 from kbench.system import progress
 
-_PATIENCE_S = 86_400  # with a series that lacks a patch, or on which this host fails
+_PATIENCE_S = 86_400  # before giving up a series that lacks a patch, or on which the host fails
 
 
 def follow(checker: Checker, project: str, once: bool, interval: float) -> list[int]:
-    """Returns the exit codes of what went wrong, and only if `once`."""
+    """Poll for ever. With `once`, poll once and return the exit codes of what went wrong."""
     while True:
         codes: list[int] = []
         try:
@@ -62,7 +62,7 @@ def _look(checker: Checker, name: str, codes: list[int]) -> None:
 
 
 def _deal_with(checker: Checker, id: int, overdue: bool) -> bool:
-    """Whether the series leaves the queue."""
+    """Test the series if it is complete. Return whether it leaves the queue."""
     try:
         series = checker.api.series(id)
     except Refused as error:
@@ -71,8 +71,8 @@ def _deal_with(checker: Checker, id: int, overdue: bool) -> bool:
         progress.say(f"series {id} is gone")
         return True
     if not series.received_all:
-        fate = "giving up" if overdue else "waiting"
-        progress.say(f"series {id} has {len(series.patches)} of {series.total} patches: {fate}")
+        plan = "giving up" if overdue else "waiting"
+        progress.say(f"series {id} has {len(series.patches)} of {series.total} patches: {plan}")
         return overdue
     progress.say(f"new series {id}")
     try:

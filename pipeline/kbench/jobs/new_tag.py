@@ -1,4 +1,4 @@
-"""What `watch` makes of one tag. A run is final; a `HostError` means that the tag is to wait."""
+"""Tests one tag for `watch`. A run is final, but after a `HostError` the tag is tried again."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -34,7 +34,7 @@ def judge_tag(bench: Bench, tag: str, avoid: Collection[str] = ()) -> Run:
 
 
 def _check_host(bench: Bench, head: Target, avoid: Collection[str], failure: str) -> None:
-    """The head's failure is its own only if another kernel boots now. A stored figure won't do."""
+    """Blame the head only if another kernel boots now. A stored figure does not show that."""
     for earlier in earlier_kernels(bench, head, avoid):
         try:
             bench.sampler.boot([earlier], bench.settings.scenarios[:1])

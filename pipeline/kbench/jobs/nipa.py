@@ -1,4 +1,4 @@
-"""`kbench nipa`: a test under NIPA, netdev's CI, which says by variables what it wants."""
+"""`kbench nipa`: a test for netdev's CI, which passes its arguments in environment variables."""
 
 import os
 from collections.abc import Mapping
@@ -38,13 +38,13 @@ def base_name() -> str:
 
 
 def describe(text: str) -> None:
-    """Give a per-patch test's line for Patchwork."""
+    """Give NIPA the line that it shows on Patchwork, if this is a per-patch test."""
     if (descriptor := os.environ.get("DESC_FD", "")).isdecimal():
         os.write(int(descriptor), f"{blocks.one_line(text)[:250]}\n".encode())
 
 
 def test(bench: Bench) -> int:
-    """HEAD against its parent in a per-patch test, or else against the base. NIPA's exit code."""
+    """Compare HEAD with the base, or in a per-patch test with its parent. Return NIPA's code."""
     nipa = caller()
     base, head = (bench.resolver.target(each).commit for each in (base_name(), "HEAD"))
     if not (pending := commits_between(bench.repo, base, head)):

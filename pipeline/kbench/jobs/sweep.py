@@ -19,7 +19,7 @@ from kbench.system import progress
 
 
 def expand(repo: Repository, specs: Sequence[str], releases_only: bool = False) -> list[str]:
-    """Revisions in release order. FIRST..LAST is the tags of their family, ends included."""
+    """Sort revisions by release. FIRST..LAST means the tags of their family, with both ends."""
     tags = repo.tags()
     revisions: dict[str, str] = {}  # each with the tag that it names, if it names one
     for spec in map(as_text, specs):
@@ -59,7 +59,7 @@ def _range(repo: Repository, tags: Collection[str], spec: str, releases_only: bo
 
 
 def shard(revisions: Sequence[str], index: int, count: int) -> Sequence[str]:
-    """The index-th of `count` stretches, from 1. Neighbours stay together, to share builds."""
+    """Return part `index` of `count`, from 1. Neighbours stay together, to share their builds."""
     return revisions[len(revisions) * (index - 1) // count : len(revisions) * index // count]
 
 

@@ -27,16 +27,16 @@ def watch(
     on_run: Callable[[Run], None],
     pushed: Collection[str] = (),
 ) -> int:
-    """Returns the gravest exit code of the tags, and only if `once`.
+    """Poll for ever. With `once`, poll once and return the gravest exit code of the tags.
 
     `pushed` names tags that count as new even in a first watch.
     """
     outbox = Outbox(settings, settings.results)
     while True:
-        look = _Look(settings, pattern, [as_text(tag) for tag in pushed])
+        tags = _Pass(settings, pattern, [as_text(tag) for tag in pushed])
         codes = [0]
         try:
-            while run := look.next_run():
+            while run := tags.next_run():
                 codes.append(_exit_code(run))
                 on_run(run)
                 outbox.send()
@@ -47,13 +47,13 @@ def watch(
         if not outbox.end_round():
             codes.append(HostError.exit_code)
         if once:
-            if look.stalled and len(codes) == 1:
-                raise next(iter(look.stalled.values()))
-            return gravest([*codes, *map(code_of, look.stalled.values())])
+            if tags.stalled and len(codes) == 1:
+                raise next(iter(tags.stalled.values()))
+            return gravest([*codes, *map(code_of, tags.stalled.values())])
         sleep(interval)
 
 
-class _Look:
+class _Pass:
     """One pass over the pending tags.
 
     A failure that is not shown to be the tag's leaves it pending. The first ends the pass, since

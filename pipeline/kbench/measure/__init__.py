@@ -1,1 +1,1 @@
-"""A revision in, a stored measurement out."""
+"""The steps from a revision to a stored measurement, and from two revisions to a comparison."""

@@ -9,7 +9,7 @@ from kbench.core.errors import KbenchError
 
 @contextmanager
 def beside(build: Callable[[], object]) -> Iterator[None]:
-    """Run `build` during the block. If it fails, whoever asks for its kernel later hears why."""
+    """Run `build` during the block. If it fails, asking for its kernel later raises the error."""
 
     def quietly() -> None:
         with suppress(KbenchError, OSError):

@@ -24,7 +24,7 @@ def _machine(meter: str) -> Machine:
 
 
 class Bench:
-    """It does no work of its own. The meter is opened only when a step needs it."""
+    """Creates the steps and gives each what it uses. The meter is opened when a step needs it."""
 
     def __init__(
         self, settings: Settings, repo: Repository | None = None, trust: Trust | None = None

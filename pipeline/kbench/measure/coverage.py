@@ -1,4 +1,4 @@
-"""Which of the functions that a change edits the timed operations run.
+"""Finds out whether the timed operations run the functions that a change edits.
 
 The model knows the symbol of each instruction that ran. An inlined function has no symbol, so the
 source must say whether it could lie inside one that ran.
@@ -22,7 +22,7 @@ from kbench.system import progress
 from kbench.system.settings import Settings
 
 _C = (".c", ".h")
-_MOST_FILES = 500  # a change of more is a release, of which a list says nothing
+_MOST_FILES = 500  # a larger change is a whole release, for which a list is of no use
 _TELLING = 10  # instructions for each operation: more than other registers or spills account for
 _INLINED = "the compiler may have inlined them into functions that ran"
 

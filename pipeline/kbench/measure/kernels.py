@@ -68,7 +68,7 @@ class Kernels:
         return self._builder(target).debug_objects(target.commit, symbols, build=build)
 
     def recipe(self, target: Target) -> str:
-        """With the commit, this decides the kernel. It builds nothing."""
+        """Return a digest of all that decides the kernel besides its commit, without building."""
         recipe = self._builder(target).recipe
         return recipe if self._trust.trusts(target.commit) else digest(recipe, "untrusted")
 
@@ -85,12 +85,12 @@ class Kernels:
         return kconfig.differences(*(kconfig.read(self.get(side).config) for side in (base, head)))
 
     def append(self, target: Target) -> str:
-        """The words added to the target's kernel command line."""
+        """Return the words that are added to the target's kernel command line."""
         variant = kconfig.find_variant(self._settings, target.variant)
         return f"{self._settings.append} {variant.append}".strip()
 
     def release(self) -> None:
-        """Let the cache evict the kernels used so far. For jobs that go through many."""
+        """Let the cache evict the kernels used so far. A job that builds many must call this."""
         for key, builder in list(self._builders.items()):
             builder.release()
             if not builder.has_toolchain():  # so that a daemon goes on after an upgrade

@@ -1,4 +1,4 @@
-"""A target's measurements: from the store or the cache where that is sound, or else from boots."""
+"""Measures one kernel. It boots only for figures that the store and the cache cannot supply."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ class Measurer:
     def measure(
         self, target: Target, scenarios: Sequence[Scenario], upcoming: Target | None = None
     ) -> list[Measurement]:
-        """One stored measurement for each scenario. `upcoming` is built during a modelled boot."""
+        """Measure and store each scenario. Build `upcoming` during a modelled boot."""
         known = {scenario: self.recorder.stored(target, scenario) for scenario in scenarios}
         missing = [scenario for scenario, found in known.items() if found is None]
         read: Boot = {}

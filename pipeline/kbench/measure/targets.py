@@ -35,7 +35,7 @@ class Resolver:
     def target(
         self, revision: str, variant: str | None = None, config: Path | None = None
     ) -> Target:
-        """What the user named, checked."""
+        """Resolve what the user named, and refuse a bad revision, variant or config."""
         commit = self._repo.resolve(revision)
         if revision in ("HEAD", "@") and not self.notes and (edited := self._edited):
             more = f" and {len(edited) - 1:,} more" if edited[1:] else ""
@@ -53,7 +53,7 @@ class Resolver:
         return Target(commit, variant, config=config)
 
     def work_tree(self, variant: str | None = None, config: Path | None = None) -> Target:
-        """What is on disk now. Without edits, that is HEAD."""
+        """Make a commit of what is on disk now. Without edits, that is HEAD."""
         commit = snapshot(self._repo, self._ours)
         if not is_kernel_tree(self._repo, commit):
             raise UsageError(f"the work tree {self._repo.work_tree} is not a Linux kernel tree")

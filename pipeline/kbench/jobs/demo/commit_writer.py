@@ -1,4 +1,4 @@
-"""Writing made-up commits on top of real kernel source, without a checkout."""
+"""Writes made-up commits on top of real kernel source, without a checkout."""
 
 import shutil
 from collections.abc import Callable, Mapping
@@ -7,7 +7,7 @@ from pathlib import Path
 from kbench.core.errors import UsageError
 from kbench.source.repository import Repository
 
-Edit = Callable[[str], str]  # a file's text in and out; a new file starts empty
+Edit = Callable[[str], str]  # returns a file's new text; a new file starts empty
 
 _START = 1_700_000_000
 

@@ -12,7 +12,7 @@ from kbench.system.locks import locked
 
 
 def installed_source() -> Path:
-    """The oldest, which is the quickest to build."""
+    """Return the oldest tarball, which is the quickest to build."""
     found = list(Path("/usr/src").glob("linux-source-*.tar.*"))
     if not found:
         raise HostError("no kernel source in /usr/src: apt install linux-source, or give --source")
