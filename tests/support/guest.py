@@ -12,7 +12,7 @@ from kbench.core.plan import GATEWAYS
 from kbench.core.records import Workload
 from kbench.core.scenarios import Scenario, TableSettings
 from kbench.guest import initramfs
-from kbench.guest.console import BEGIN_MARK, END_MARK
+from kbench.guest.console import END_MARK
 from kbench.guest.initramfs import COMMAND_LINE
 from kbench.runners.qemu import QemuRunner
 from kbench.runners.runner import Boot
@@ -91,4 +91,4 @@ def frame(lines: Sequence[str], load_id: str, copies: int = 2) -> bytes:
     text += b"end %08x|" % crc32(text)
     pieces = [b"@kb %d %s" % (at // 160, text[at : at + 160]) for at in range(0, len(text), 160)]
     framed = b"".join(b"%s %08x@\n" % (piece, crc32(piece)) for piece in pieces)
-    return f"{BEGIN_MARK}\n".encode() + framed * copies + f"{END_MARK}\n".encode()
+    return b"kbench-record-begin\n" + framed * copies + f"{END_MARK}\n".encode()

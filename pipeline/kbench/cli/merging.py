@@ -19,10 +19,10 @@ from kbench.core.rule import Rule
 from kbench.core.scenarios import Scenario
 from kbench.routes.identity import families
 from kbench.source.checkout import is_top
+from kbench.source.public_options import public_value
 from kbench.source.repository import LANDMARK, is_url, without_credentials
 from kbench.store.places import shared_store, store_of_tree
 from kbench.system import progress
-from kbench.system.public import nearby, public_path
 from kbench.system.settings import Settings
 from kbench.system.storage import parse_address
 from kbench.system.toml import read_toml
@@ -128,13 +128,9 @@ def _flags(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def _public(flag: str, value: Any) -> tuple[str, ...]:
-    """Spells an option for other readers. Without --repo, they repeat the run in their clone."""
-    if flag == "--repo" and not (is_url(value) and not value.startswith("file:")):
-        folder = None if is_url(value) else nearby(Path(value))
-        return (flag, folder) if folder else ()
-    if flag == "--cc" and "/" in value:  # a bare name would be another compiler, on the PATH
-        return flag, f"./{public_path(Path(value))}"
-    return flag, public_path(value) if isinstance(value, Path) else without_credentials(str(value))
+    """The option as other readers may see it, or nothing if they may not."""
+    public = public_value(flag, value)
+    return () if public is None else (flag, public)
 
 
 def _names(texts: Iterable[str]) -> list[str]:

@@ -7,7 +7,6 @@ from zlib import crc32
 from kbench.core.errors import BootError
 from kbench.system.progress import printable
 
-BEGIN_MARK = "kbench-record-begin"
 END_MARK = "kbench-record-end"
 
 _PIECE = re.compile(rb"(@kb (\d{1,6}) ([ -?A-~]{1,160})) ([0-9a-f]{8})@")

@@ -4,6 +4,8 @@ from typing import Any
 
 from msgspec import to_builtins
 
+from kbench import workloads
+from kbench.core.scenarios import Scenario
 from kbench.core.suites import DEFAULT_SUITES, Listing
 
 
@@ -32,11 +34,16 @@ def render(listing: Listing) -> str:
             _yes(each.by_default),
             ",".join(each.suites),
             each.scenario.probe,
-            each.scenario.table,
+            _table(each.scenario),
         )
         for name, each in listing.entries.items()
     ]
     return f"{_aligned(list(suites))}\n\n{_aligned(list(scenarios))}"
+
+
+def _table(scenario: Scenario) -> str:
+    has_table = "table" in workloads.kind_of(scenario.probe).record.__struct_fields__
+    return scenario.table if has_table else ""
 
 
 def _yes(truth: bool) -> str:
