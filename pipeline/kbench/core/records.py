@@ -166,5 +166,5 @@ class Measurement(Reading, frozen=True, kw_only=True):
             self.workload.digest,
             f"workload {self.workload.version}, {self.workload.scenario.rules} rules",
             f"{self.workload.scenario.function} {self.workload.probe_version}",
-            "" if self.meter == "model" else self.host.id,  # outputs' `Point` borrows this method
+            "" if self.deterministic else self.host.id,
         )
