@@ -5,7 +5,7 @@ import pytest
 
 from kbench.core.ancestry import Ancestry
 from kbench.core.rule import Rule
-from kbench.outputs import trend
+from kbench.outputs import markdown
 from kbench.outputs.history import History
 from tests.support.reports import history, measurement, regression, sha
 from tests.support.toy import cost
@@ -54,7 +54,7 @@ def test_each_branch_is_a_line(names, pasts, expected):
 
 def test_a_comments_chart_keeps_to_the_branch():
     strays = [measurement(tag, 300.0) for tag in ("v3.10.1", "v3.10-rt1")]
-    chart = trend.mermaid(regression(), {each.id: each for each in (*history(), *strays)})
+    chart = markdown.trend(regression(), {each.id: each for each in (*history(), *strays)})
     assert '["v3.9", "v3.10", "v3.11-rc1", "v3.11", "v3.12"]' in chart
 
 

@@ -154,16 +154,10 @@ def comment(
 @with_settings()
 def summary(settings: Settings, run: str | None, new: bool) -> None:
     """In GitHub Actions, write the step's summary and its outputs `new` and `unfinished`."""
-    from kbench.outputs import github_step
-    from kbench.outputs.points import Point
+    from kbench.jobs.comment import summary
 
     store = Store(settings.results)
-    runs = _chosen(store, run, new)
-    github_step.add_summary(runs, list(store.scan(Point)))
-    unfinished = any(each.unfinished for each in runs)
-    github_step.set_output("new", bool(runs))
-    github_step.set_output("unfinished", unfinished)
-    _done(settings, new=bool(runs), unfinished=unfinished)
+    _done(settings, **summary(store, _chosen(store, run, new)))
 
 
 @click.group()

@@ -1,11 +1,11 @@
 """Which regressions of a branch are still open, because no later commit on it has undone them."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from math import copysign
 
 from kbench.compare.rule import direction
+from kbench.core.grouping import grouped
 from kbench.core.metrics import label
 from kbench.core.records import MeterName
 from kbench.core.runs import Culprit, MetricResult, Run
@@ -95,22 +95,19 @@ class Regressions:
         self._position = position
         self._medians = medians
         of_runs = sorted(of_runs, key=lambda change: position[change.head])
-        self._of_runs: dict[str, list[MetricChange]] = defaultdict(list)
-        for change in of_runs:
-            self._of_runs[change.name].append(change)
+        self._of_runs = grouped((change.name, change) for change in of_runs)
         changes = [*of_runs, *(step for step in steps if not self._is_overruled(step))]
         self._regressions = [each for each in changes if each.result.verdict == "regression"]
 
     def open_on(self, branch: Set[str]) -> list[OpenRegression]:
         """Return those that are open after the branch's commits, the newest first."""
-        by_name: dict[str, list[MetricChange]] = defaultdict(list)
-        for change in self._regressions:
-            if change.head in branch and not (change.run and crosses_branches(change.run, branch)):
-                by_name[change.name].append(change)
-        by_ends: dict[tuple[str, str], list[MetricChange]] = defaultdict(list)
-        for changes in by_name.values():
-            for change in self._narrowest(self._not_undone(changes, branch)):
-                by_ends[change.base, change.head].append(change)
+        by_name = grouped(
+            (each.name, each)
+            for each in self._regressions
+            if each.head in branch and not (each.run and crosses_branches(each.run, branch))
+        )
+        narrowest = (self._narrowest(self._not_undone(own, branch)) for own in by_name.values())
+        by_ends = grouped(((each.base, each.head), each) for own in narrowest for each in own)
         found = [
             OpenRegression(*ends, sorted(changes, key=lambda each: -each.result.in_thresholds))
             for ends, changes in by_ends.items()
@@ -119,7 +116,7 @@ class Regressions:
 
     def _is_overruled(self, step: MetricChange) -> bool:
         """A run knows of accepted slowdowns and of layout sensitivity. Bare figures do not."""
-        for judged in self._of_runs[step.name]:
+        for judged in self._of_runs.get(step.name, ()):
             verdict = judged.result.verdict
             if verdict == "regression" or not self._covers(judged, step):
                 continue
@@ -137,10 +134,7 @@ class Regressions:
         self, changes: Sequence[MetricChange], branch: Set[str]
     ) -> Iterator[MetricChange]:
         """Where several series show one regression, the one that was measured furthest decides."""
-        by_ends: dict[tuple[str, str], list[MetricChange]] = defaultdict(list)
-        for change in changes:
-            by_ends[change.base, change.head].append(change)
-        for alike in by_ends.values():
+        for alike in grouped(((each.base, each.head), each) for each in changes).values():
             _, remains, last_seen = max(self._follow(change, branch) for change in alike)
             if remains:
                 best_explained = max(alike, key=lambda each: (bool(each.culprits), bool(each.run)))
@@ -167,7 +161,7 @@ class Regressions:
     def _left_by_runs(self, change: MetricChange, branch: Set[str]) -> Iterator[tuple[str, float]]:
         """Times of different days cannot be compared, so this adds up the changes that runs saw."""
         reached, left = change.head, change.result.delta - change.result.accepted
-        for later in self._of_runs[change.name]:
+        for later in self._of_runs.get(change.name, ()):
             result = later.result
             onward = later.head in branch and self._position[later.head] > self._position[reached]
             if not onward or later.meter != change.meter or result.verdict == "inconclusive":

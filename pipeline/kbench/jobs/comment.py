@@ -1,25 +1,28 @@
-"""`kbench comment`: bring a run's report to those whom it concerns."""
+"""`kbench comment` and `kbench summary`: bring a run's report to its readers on GitHub."""
 
+import os
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from http import HTTPStatus
+from pathlib import Path
 
 from kbench.core.errors import HostError, UsageError
 from kbench.core.runs import EXIT_CODES, Run
 from kbench.inputs import github_event
-from kbench.outputs import github_step, markdown
+from kbench.outputs import markdown
 from kbench.outputs.github import BODY_LIMIT, GitHub
 from kbench.outputs.points import Point
 from kbench.outputs.rest import ignoring
 from kbench.store.results import Store
 from kbench.system import progress
-from kbench.system.files import write_atomic
+from kbench.system.files import write_atomic, write_output
 
 _COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _PLAIN_COMMAND = re.compile(r"kbench (ci|compare|bisect) [\w./=:+, -]*")
+_SUMMARY_LIMIT = 1 << 20
 _FORK_NOTE = "The job that made this report ran the code of the pull request, which could sway it."
 
 
@@ -43,7 +46,7 @@ def comment(
     posted: list[str] = []
     results = list(store.scan(Point))
     if not to.pr:
-        github_step.add_summary(runs, results)
+        _add_summary(runs, results)
     with closing(GitHub(to.repository, to.login, sleep)) as github:
         if to.pr:
             posted += _to_pull(github, store, runs, results, to) if runs else ()
@@ -56,6 +59,27 @@ def comment(
     for address in posted:
         progress.say(f"the report is at {address}")
     return posted
+
+
+def summary(store: Store, runs: Sequence[Run]) -> dict[str, bool]:
+    """Write the summary and the outputs of a step of GitHub Actions, and return the outputs."""
+    _add_summary(runs, list(store.scan(Point)))
+    outputs = {"new": bool(runs), "unfinished": any(each.unfinished for each in runs)}
+    if path := os.environ.get("GITHUB_OUTPUT"):
+        lines = (f"{name}={str(value).lower()}\n" for name, value in outputs.items())
+        write_output(Path(path), "".join(lines), append=True)
+    return outputs
+
+
+def _add_summary(runs: Sequence[Run], history: Sequence[Point]) -> None:
+    """GitHub drops a whole summary that is too long, so the runs share what room is left."""
+    if not (runs and (path := os.environ.get("GITHUB_STEP_SUMMARY"))):
+        return
+    summary = Path(path)
+    used = summary.stat().st_size if summary.exists() else 0
+    if (room := (_SUMMARY_LIMIT - used) // len(runs) - 1) > 0:
+        text = "".join(f"\n{markdown.render(run, history, room)}" for run in runs)
+        write_output(summary, text, append=True)
 
 
 @contextmanager
@@ -74,9 +98,10 @@ def _to_pull(
 ) -> list[str]:
     """A store may hold the runs of other pull requests, and of this one's earlier heads."""
     assert to.pr
-    chosen = [runs[-1]]
+    number, chosen = to.pr, [runs[-1]]
 
-    def text_for(heads: list[str]) -> str | None:
+    def text() -> str:
+        heads = github.heads(number)
         chosen[:] = [run for run in runs if not heads or _is_on(run, heads)][-1:]
         if chosen:
             return markdown.render(chosen[0], results, BODY_LIMIT)
@@ -84,13 +109,13 @@ def _to_pull(
         if not to.optional:
             raise UsageError(f"{missing}, and no run to post is on it; `kbench ci` makes one")
         progress.say(f"{missing}, and no new run is on it")
-        return None
+        return ""
 
     try:
         with _keeping(store, chosen, results):
-            address = github.comment_on_head(to.pr, text_for)
+            address = github.comment(number, text)
     finally:
-        github_step.add_summary(chosen, results)
+        _add_summary(chosen, results)
     return [address] if address else []
 
 
@@ -111,7 +136,7 @@ def _post(github: GitHub, run: Run, text: str, to: Destination) -> Iterator[str]
         if not pulls or not all(pulls):
             yield _to_maintainers(github, run.head or "", text, to)
     for number in sorted(numbers):
-        yield github.comment(number, text)
+        yield github.comment(number, lambda: text)
 
 
 def _to_maintainers(github: GitHub, head: str, text: str, to: Destination) -> str:

@@ -50,11 +50,9 @@ class Outbox:
         with tempfile.TemporaryDirectory(prefix="kbench-notify-") as scratch:
             # The report goes through a file, since git send-email reads its input twice.
             text = Path(scratch, "report")
+            request = ReportRequest(format=self._settings.notify_format, output=text, run=id)
             try:
-                report(
-                    self._store,
-                    ReportRequest(format=self._settings.notify_format, output=text, run=id),
-                )
+                report(self._store, request)
             except UsageError as error:
                 progress.say(f"dropping {entry}: {error}")
                 entry.unlink()

@@ -10,11 +10,12 @@ import random
 import re
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from kbench.core.errors import HostError, UsageError
+from kbench.core.grouping import grouped
 from kbench.core.records import Measurement
 from kbench.core.runs import Run
 from kbench.outputs import words
@@ -45,28 +46,26 @@ def pull(store: Store, remote: str, branch: str) -> int:
     The branch may not exist yet.
     """
     with _open(remote, branch) as shared:
-        there = shared.load(shared.fetch())
+        names = sorted(shared.blobs)
         # This comes first, or the runs of a pull that fails half way would be taken for new ones.
-        runs = sorted(name for name in there if name.startswith("runs/"))
-        write_atomic(store.path / _PULLED, "".join(f"{name}\n" for name in runs))
-
-        here = [(name, path) for name in there if (path := store.path / name).is_file()]
-        differing = _differing(shared, there, here)
-        damaged = {name for name in differing if _damage(name, (store.path / name).read_bytes())}
-        wanted = there.keys() - (dict(here).keys() - damaged)
-        pulled = 0
-        for name, data in shared.read({name: there[name] for name in sorted(wanted)}):
-            path = store.path / name
-            if name in damaged:
-                if _damage(name, data):
-                    continue
-                progress.say(f"replacing {path}, which is damaged")
-                if not data.startswith(old := path.read_bytes()):  # it is more than cut off
-                    write_atomic(path.with_suffix(".damaged"), old)
-            write_atomic(path, data, sync=False)
-            pulled += 1
+        runs = "".join(f"{name}\n" for name in names if name.startswith("runs/"))
+        write_atomic(store.path / _PULLED, runs)
+        pulled = sum(_take(store.path / name, name, data) for name, data in shared.read(names))
     progress.say(f"pulled {words.count(pulled, 'file')} from {branch}")
     return pulled
+
+
+def _take(path: Path, name: str, data: bytes) -> bool:
+    """Write the branch's file, if the store lacks it or a damaged one gives way to it."""
+    if path.is_file():
+        old = path.read_bytes()
+        if old == data or not _damage(name, old) or _damage(name, data):
+            return False
+        progress.say(f"replacing {path}, which is damaged")
+        if not data.startswith(old):  # it is more than cut off
+            write_atomic(path.with_suffix(".damaged"), old)
+    write_atomic(path, data, sync=False)
+    return True
 
 
 def new_runs(store: Store) -> list[Run]:
@@ -84,19 +83,19 @@ def push(folder: Path, remote: str, branch: str) -> int:
         raise UsageError(f"--results {folder}: not a folder")
     copies = list(_result_files(folder))
     with _open(remote, branch) as shared:
-        tip = shared.fetch()
         failures = 0
         for race in range(_RACES):
-            files = _lacking(shared, tip, copies)
+            files = _lacking(shared, copies)
             if not files:
                 progress.say(f"{branch} has every result already")
                 return 0
             try:
-                shared.push(files, tip)
+                shared.push(files)
             except HostError:
                 time.sleep(random.uniform(0, min(5, 0.2 * 2**race)))
-                before, tip = tip, shared.fetch()
-                failures += tip == before  # then no other push was in the way
+                before = shared.tip
+                shared.fetch()
+                failures += shared.tip == before  # then no other push was in the way
                 if failures == _FAILURES:
                     raise
             else:
@@ -112,22 +111,14 @@ def _result_files(folder: Path) -> Iterator[tuple[str, Path]]:
                 yield name, path
 
 
-def _differing(
-    shared: "_ResultsBranch", there: Mapping[str, str], copies: Iterable[tuple[str, Path]]
-) -> set[str]:
-    """Return the names of the files whose content on the branch differs from a copy's."""
-    both = [(name, path) for name, path in copies if name in there]
-    blobs = shared.hash(path for _, path in both)
-    return {name for (name, _), blob in zip(both, blobs, strict=True) if blob != there[name]}
-
-
-def _lacking(
-    shared: "_ResultsBranch", tip: str | None, copies: list[tuple[str, Path]]
-) -> dict[str, Path]:
+def _lacking(shared: "_ResultsBranch", copies: list[tuple[str, Path]]) -> dict[str, Path]:
     """Return a sound copy of each result that the branch lacks, or has in a damaged file."""
-    there = shared.load(tip)
-    differing = {name: there[name] for name in _differing(shared, there, copies)}
-    damaged = {name for name, data in shared.read(differing) if _damage(name, data)}
+    there, paths = shared.blobs, grouped(copies)
+    damaged = {
+        name
+        for name, data in shared.read([name for name in paths if name in there])
+        if any(path.read_bytes() != data for path in paths[name]) and _damage(name, data)
+    }
     files: dict[str, Path] = {}
     for name, path in copies:
         if name in files or (name in there and name not in damaged):
@@ -184,6 +175,7 @@ class _ResultsBranch:
         self._remote = remote
         self._ref = ref
         self._use("sha1")
+        self.fetch()
 
     def _use(self, object_format: str) -> None:
         """Git pushes and fetches only between repositories of one object format."""
@@ -198,58 +190,46 @@ class _ResultsBranch:
             raise HostError(f"git {arguments[0]} failed for the results branch: {error}")
         return os.fsdecode(done.stdout)
 
-    def fetch(self) -> str | None:
+    def fetch(self) -> None:
+        """Set `tip`, which is None if the branch does not exist, and the blob of each result."""
         listing = self._ask_remote("ls-remote", "--heads", "--", self._remote)
         tips = {ref: id for id, _, ref in (row.partition("\t") for row in listing.splitlines())}
         if tips:
             self._use("sha256" if len(min(tips.values())) == 64 else "sha1")
-        if self._ref not in tips:
-            return None
-        options = "--quiet", "--no-tags", "--depth=1", "--no-write-fetch-head"
-        self._ask_remote("fetch", *options, "--", self._remote, f"+{self._ref}:{_TIP}")
-        return self._repo.git("rev-parse", _TIP)
-
-    def load(self, tip: str | None) -> dict[str, str]:
-        """Put `tip` into the index, and return the blob of each result in it."""
-        self._repo.git("read-tree", tip or "--empty")
-        files = self._repo.listing(tip) if tip else {}
-        return {
+        self.tip: str | None = None
+        if self._ref in tips:
+            options = "--quiet", "--no-tags", "--depth=1", "--no-write-fetch-head"
+            self._ask_remote("fetch", *options, "--", self._remote, f"+{self._ref}:{_TIP}")
+            self.tip = self._repo.git("rev-parse", _TIP)
+        self.blobs = {
             name: entry.split()[-1]
-            for name, entry in files.items()
+            for name, entry in (self._repo.listing(self.tip) if self.tip else {}).items()
             if entry.startswith("100") and _RESULT.fullmatch(name)
         }
 
-    def read(self, blobs: Mapping[str, str]) -> Iterator[tuple[str, bytes]]:
-        """Yield each name with the content of its blob."""
-        names = list(blobs)
+    def read(self, names: list[str]) -> Iterator[tuple[str, bytes]]:
+        """Yield each name with the content of its file."""
         for start in range(0, len(names), _BATCH):
             batch = names[start : start + _BATCH]
-            contents = self._repo.read_blobs([blobs[name] for name in batch])
+            contents = self._repo.read_blobs([self.blobs[name] for name in batch])
             yield from ((name, data or b"") for name, data in zip(batch, contents, strict=True))
 
-    def hash(self, paths: Iterable[Path], *options: str) -> list[str]:
-        data = b"\n".join(os.fsencode(path.absolute()) for path in paths)
-        command = "hash-object", *options, "--no-filters", "--stdin-paths"
-        return self._repo.git(*command, data=data).split()
-
-    def push(self, files: Mapping[str, Path], tip: str | None) -> None:
-        try:
-            self._commit_and_push(files, tip)
-        except HostError as error:
-            if tip or _OTHER_HASH not in str(error):
-                raise
-            self._use("sha256")  # a remote without branches lists no id that would have shown it
-            self._commit_and_push(files, tip)
-
-    def _commit_and_push(self, files: Mapping[str, Path], tip: str | None) -> None:
-        blobs = self.hash(files.values(), "-w")
+    def push(self, files: Mapping[str, Path]) -> None:
+        git = self._repo.git
+        paths = b"\n".join(os.fsencode(path.absolute()) for path in files.values())
+        blobs = git("hash-object", "-w", "--no-filters", "--stdin-paths", data=paths).split()
         entries = (f"100644 {blob}\t{name}\n" for blob, name in zip(blobs, files, strict=True))
-        self._repo.git("update-index", "--index-info", data="".join(entries).encode())
+        git("read-tree", self.tip or "--empty")
+        git("update-index", "--index-info", data="".join(entries).encode())
         message = f"Add {words.count(len(files), 'result')}"
-        parent = ["-p", tip] if tip else []
-        tree = self._repo.git("write-tree")
-        commit = self._repo.git(*_IDENTITY, "commit-tree", *parent, "-m", message, tree)
-        self._ask_remote("push", "--quiet", "--", self._remote, f"{commit}:{self._ref}")
+        parent = ["-p", self.tip] if self.tip else []
+        commit = git(*_IDENTITY, "commit-tree", *parent, "-m", message, git("write-tree"))
+        try:
+            self._ask_remote("push", "--quiet", "--", self._remote, f"{commit}:{self._ref}")
+        except HostError as error:
+            if _OTHER_HASH in str(error):  # a remote without branches lists no id that shows it
+                self._use("sha256")  # for the next try
+            raise
 
 
 def _credentials() -> dict[str, str]:

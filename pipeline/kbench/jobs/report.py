@@ -31,7 +31,12 @@ from kbench.system import progress
 from kbench.system.files import write_output
 from kbench.system.settings import RuleSettings
 
-_RUN_FORMATS = ("markdown", "json", "kcidb", "commit", "ktap", "mail")
+_NO_HISTORY = {
+    "commit": "--format commit quotes one comparison",
+    "ktap": "KTAP reports one run",
+    "mail": "a mail reports one run",
+}
+_RUN_FORMATS = ("markdown", "json", "kcidb", *_NO_HISTORY)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,10 +66,8 @@ def report(store: Store, request: ReportRequest) -> None:
     try:
         if run:
             _write(_of_run(store, redacted(run), request), request.output)
-        elif request.format == "html":
-            _site(store, request)
         else:
-            _write(_of_history(store, request), request.output)
+            _report_history(store, request)
     except (IsADirectoryError, NotADirectoryError, FileExistsError, PermissionError) as error:
         raise UsageError(f"cannot write {error.filename}: {error.strerror}") from None
 
@@ -89,10 +92,6 @@ def pick(store: Store, name: str | None, *, work_tree: bool = False) -> Run | No
     raise UsageError(f"--run {name}: no run in {store.path} has that id or head")
 
 
-def empty(store: Store) -> UsageError:
-    return UsageError(f"{store.path} holds no results; `kbench run`, `compare` or `ci` adds some")
-
-
 def _of_run(store: Store, run: Run, request: ReportRequest) -> str:
     if request.format == "markdown":
         apart = [each for each in store.measurements_of(run) if each.work_tree]
@@ -107,50 +106,45 @@ def _of_run(store: Store, run: Run, request: ReportRequest) -> str:
     return mail.render(run, own) if request.format == "mail" else document.render(run, own)
 
 
-def _points(store: Store, request: ReportRequest) -> list[Point]:
+def _report_history(store: Store, request: ReportRequest) -> None:
     wanted = request.scenarios
     points = [point for point in store.scan(Point) if not wanted or point.scenario in wanted]
     if wanted and not points:
         raise UsageError(f"{store.path} holds no results for {', '.join(wanted)}")
-    return points
+    if not (points or (request.format == "html" and store.latest_run())):
+        raise UsageError(
+            f"{store.path} holds no results; `kbench run`, `compare` or `ci` adds some"
+        )
+    if request.format in _NO_HISTORY:
+        raise UsageError(f"{_NO_HISTORY[request.format]}, and not the history")
+    if request.format == "html":
+        _write_site(store, points, request)
+    else:
+        _write(_of_history(store, points, request), request.output)
 
 
-def _of_history(store: Store, request: ReportRequest) -> str | bytes:
-    points = _points(store, request)
-    if not points:
-        raise empty(store)
-    match request.format:
-        case "csv":
-            return spreadsheet.render(points, store.runs())
-        case "kcidb":
-            return kcidb.render(points, origin=request.origin)
-        case "json":
-            runs = list(map(redacted, store.runs()))
-            return document.encode({"runs": runs, "measurements": points})
-        case "commit":
-            raise UsageError("--format commit quotes one comparison, and not the history")
-        case "ktap":
-            raise UsageError("KTAP reports one run, and not the history")
-        case "mail":
-            raise UsageError("a mail reports one run, and not the history")
-    history = History(points, store.runs(), request.rule, request.judged, load=store.measurement)
+def _of_history(store: Store, points: list[Point], request: ReportRequest) -> str | bytes:
+    if request.format == "kcidb":
+        return kcidb.render(points, origin=request.origin)
+    runs = store.runs()
+    if request.format == "csv":
+        return spreadsheet.render(points, runs)
+    if request.format == "json":
+        return document.encode({"runs": list(map(redacted, runs)), "measurements": points})
+    history = History(points, runs, request.rule, request.judged, load=store.measurement)
     if request.format == "markdown":
         return markdown.lay_out(history_report.compose(history))
-    return charts.png(history) if request.format == "png" else charts.svg(history)
+    return charts.image(history, request.format)
 
 
-def _site(store: Store, request: ReportRequest) -> None:
+def _write_site(store: Store, points: list[Point], request: ReportRequest) -> None:
     from kbench.outputs import site
 
-    points, runs = _points(store, request), store.runs()
-    if not points and not runs:
-        raise empty(store)
     index = request.output or Path("site")
     if index.suffix != ".html":
         index /= "index.html"
-    site.write(
-        index, points, runs, store.measurement, request.rule, request.judged, request.listing
-    )
+    runs, rule = store.runs(), request.rule
+    site.write(index, points, runs, store.measurement, rule, request.judged, request.listing)
     progress.say(f"wrote {index}")
 
 

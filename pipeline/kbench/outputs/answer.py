@@ -1,13 +1,13 @@
-"""A report's first sentence: what changed, by how much, since when, and because of which commit."""
+"""How a report starts: what changed and because of which commit, and then what to do next."""
 
 from collections.abc import Sequence
-from functools import cache
 
 from kbench import catalog
 from kbench.compare.run import run_verdict
 from kbench.core.metrics import TIME, key, label
 from kbench.core.runs import Culprit, MetricResult, Run, ScenarioResult, Verdict
-from kbench.outputs import coverage, patches, words
+from kbench.outputs import patches, words
+from kbench.outputs.blocks import Code, Phrase, spans
 
 _OF_LOOKUPS: dict[Verdict, str] = {
     "broken": "route lookups give wrong answers",
@@ -33,20 +33,22 @@ _MOST_OF_IT = 0.9  # culprits that account for less of a change are only part of
 
 def title(run: Run) -> str:
     assert run.verdict
+    if not was_compared(run):
+        return f"Not measured: {_why_not_compared(run)}"
     return f"{run.verdict.capitalize()}: {_by_patches(run) or _of_the_whole(run, run.verdict)}"
 
 
-def not_compared(run: Run) -> str:
-    match _failed(run, run.base or ""), _failed(run, run.head or ""):
-        case False, True:
-            what = f"the head does not build or boot{_because(run, run.culprits)}"
-        case True, False:
-            what = "the baseline does not build or boot, though the head does"
-        case True, True:
-            what = "neither the head nor its baseline builds and boots"
-        case _:
-            what = "the comparison failed, though each side builds and boots when tried alone"
-    return f"Not measured: {what}"
+def was_compared(run: Run) -> bool:
+    return not run.failures or any(each.head_measurement for each in run.scenarios)
+
+
+def _why_not_compared(run: Run) -> str:
+    return {
+        (False, True): f"the head does not build or boot{_because(run, run.culprits)}",
+        (True, False): "the baseline does not build or boot, though the head does",
+        (True, True): "neither the head nor its baseline builds and boots",
+        (False, False): "the comparison failed, though each side builds and boots when tried alone",
+    }[_failed(run, run.base or ""), _failed(run, run.head or "")]
 
 
 def _failed(run: Run, commit: str) -> bool:
@@ -86,11 +88,7 @@ def _of_the_whole(run: Run, verdict: Verdict) -> str:
         return "the modelled change is sensitive to layout"
     if verdict == "inconclusive" and run.from_store:
         return "these timings were not taken side by side"
-    gap = (
-        coverage.gap(run.coverage)
-        if verdict in ("unchanged", "improvement", "inconclusive")
-        else ""
-    )
+    gap = "" if verdict in ("regression", "unavailable") else words.coverage_gap(run.coverage)
     if verdict == "unchanged":
         return gap or _finding(run, verdict) + _since(run)
     what = _change(run, verdict) if verdict in ("regression", "improvement") else ""
@@ -115,15 +113,10 @@ def _finding(run: Run, verdict: Verdict) -> str:
         way = "worse" if verdict == "regression" else "better"
         return f"{words.joined(sorted(moved))} got {way}"
     names = [each.name for each in run.scenarios if each.verdict == verdict]
-    if set(names) <= _lookups():
+    if set(names) <= set(catalog.listing().suites()["lookup"]):
         return _OF_LOOKUPS[verdict]
     some = words.joined(names) if len(names) <= _NAMED else words.count(len(names), "scenario")
     return _BEYOND_LOOKUPS.get(verdict, _OF_LOOKUPS[verdict]).format(some)
-
-
-@cache
-def _lookups() -> frozenset[str]:
-    return frozenset(catalog.listing().suites()["lookup"])
 
 
 def _size(run: Run, metric: MetricResult) -> str:
@@ -163,3 +156,70 @@ def _because(run: Run, culprits: Sequence[Culprit], share: float = 1.0) -> str:
     part = "" if share >= _MOST_OF_IT else "partly "
     some = words.joined(names) if len(names) <= _NAMED else words.count(len(names), "commit")
     return f", {doubt}{part}because of {some}"
+
+
+def advice(run: Run) -> Phrase:
+    line: list[str] = []
+    for culprit in run.culprits:
+        patch = words.patch_number(run, culprit.commit)
+        line += ["Caused by " if culprit.verified else "Suspected: ", patch and f"{patch}, "]
+        line += [*spans(words.cite(culprit)), ". "]
+    return (*line, *spans(_next_step(run)))
+
+
+def _next_step(run: Run) -> Phrase:
+    if run.unfinished:
+        return "The run met its time limit; the same command continues it."
+    if run.failures and not (run.culprits or any(patch.breakage for patch in run.patches)):
+        return "Mend the failure below, or choose other revisions."
+    if run.breakage or words.failed(run.verdict):
+        return _for_a_fault(run)
+    if run.verdict == "inconclusive":
+        return _for_a_verdict(run)
+    if run.verdict == "unavailable":
+        return "The reasons are below. Choose scenarios that both kernels offer."
+    if words.coverage_gap(run.coverage):
+        choose = "Choose scenarios that run the edited code: "
+        return choose, Code("kbench scenarios"), " lists all."
+    if run.verdict == "improvement" and not run.from_store:
+        return "To quote it in a commit message: ", Code("kbench report --format commit")
+    return "There is nothing to do."
+
+
+def _for_a_fault(run: Run) -> Phrase:
+    if run.culprits and not any(each.verified for each in run.culprits):
+        return "The proof is incomplete, so check that before you act on it."
+    failing = [p for p in run.patches if p.breakage or words.failed(p.verdict)]
+    if failing and (failing[0].mailed or not run.culprits):
+        excuse = ", or say in the commit message why the cost is worth it"
+        return f"Rework {patches.named(failing)}{excuse if run.verdict == 'regression' else ''}."
+    if run.culprits:
+        mend = f"Fix or revert {'them' if run.culprits[1:] else 'it'}."
+        if run.verdict != "regression":
+            return mend
+        return f"{mend} If the cost is meant, add an ", Code("[[accept]]"), " to kbench.toml."
+    if run.candidates:
+        return "Try the candidates below by hand."
+    if run.small_steps:
+        return "To search the small steps too, add ", Code("--chase-small"), "."
+    if run.kind != "compare":
+        return "The search named no commit; the sections below say why."
+    if run.base == run.head:
+        return "Both sides have the same source, so look at their configs and command lines."
+    # People paste this command, so it has ids. A tag's name is a stranger's text.
+    ends = " ".join(words.short(end or "") for end in (run.base, run.head) if (end or "").isalnum())
+    if not run.of_work_tree:
+        return "To find the commit, run ", Code(f"kbench bisect {ends}"), " with the same options."
+    if run.verdict == "regression":
+        return "To find the lines, run ", Code(f"kbench profile {ends}"), " with the same options."
+    return "Mend that first: the notes below say what failed."
+
+
+def _for_a_verdict(run: Run) -> Phrase:
+    if run.from_store:
+        return "For a verdict, compare the two without ", Code("--stored"), "."
+    if run.sensitive:
+        return "Time it on a real CPU, with ", Code("--meter kvm"), " or ", Code("--meter uml"), "."
+    if run.meter == "model":
+        return "The model has no noise, so another run will not help. The reason is below."
+    return "Raise ", Code("--max-pairs"), ", or use a quieter host or ", Code("--meter model"), "."

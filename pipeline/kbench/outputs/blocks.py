@@ -23,11 +23,6 @@ Phrase = str | tuple[str, ...]  # one span of text, or several that follow each 
 
 
 @dataclass(frozen=True)
-class Paragraph:
-    text: Phrase
-
-
-@dataclass(frozen=True)
 class Items:
     items: Sequence[Phrase]
 
@@ -54,7 +49,7 @@ class AnnotatedSource(Verbatim):
     change: bool  # the costs are differences
 
 
-Block = Paragraph | Items | Table | Verbatim
+Block = Phrase | Items | Table | Verbatim  # a phrase by itself is a paragraph
 
 
 @dataclass(frozen=True)

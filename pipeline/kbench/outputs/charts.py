@@ -43,7 +43,7 @@ _MARKS: dict[str, Spec] = {
 }
 
 
-def grouped(history: History, rank: Callable[[Curve], str | int]) -> list[list[Curve]]:
+def by_chart(history: History, rank: Callable[[Curve], str | int]) -> list[list[Curve]]:
     """Each metric, suite, meter and address family gets a chart, as their scales differ.
 
     `rank` tells the suites apart, and puts them in order.
@@ -63,7 +63,7 @@ def panels(history: History) -> list[Spec]:
         name = built_in.get(curve.points[0].scenario, "lookup")
         return "" if name == "lookup" or curve.metric.name == "memory" else name
 
-    groups = grouped(history, suite)
+    groups = by_chart(history, suite)
     return [panel(_title(each[0], suite(each[0])), each, history.names) for each in groups]
 
 
@@ -81,23 +81,17 @@ def _title(curve: Curve, suite: str) -> str:
     return f"{subject} lookup time" if metric == TIME else f"{subject}s: {metric}"
 
 
-def svg(history: History) -> str:
+def image(history: History, format: str) -> str | bytes:
+    """Draw all panels in one picture, as "svg" or "png"."""
     import vl_convert
 
-    return vl_convert.vegalite_to_svg(_poster(history))
-
-
-def png(history: History) -> bytes:
-    import vl_convert
-
-    return vl_convert.vegalite_to_png(_poster(history), scale=2)
-
-
-def _poster(history: History) -> Spec:
     if not history.curves:
         why = ": untrusted builds and mailed patches are on no line" if history.left_out else ""
         raise UsageError(f"the store holds no timed result to draw{why}")
-    return poster([{**panel, "width": 800} for panel in panels(history)])
+    spec = poster([{**panel, "width": 800} for panel in panels(history)])
+    if format == "png":
+        return vl_convert.vegalite_to_png(spec, scale=2)
+    return vl_convert.vegalite_to_svg(spec)
 
 
 def poster(drawn: Sequence[Spec], columns: int = 1) -> Spec:

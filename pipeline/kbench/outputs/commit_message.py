@@ -8,7 +8,7 @@ from pathlib import PurePath
 from kbench.core.errors import UsageError
 from kbench.core.metrics import label
 from kbench.core.runs import Run, ScenarioResult
-from kbench.outputs import coverage, kernels, mail, run_report, words
+from kbench.outputs import kernels, mail, run_report, words
 from kbench.outputs.blocks import one_line
 from kbench.outputs.points import Result
 
@@ -23,7 +23,7 @@ def render(run: Run, results: Sequence[Result] = ()) -> str:
     if not any(each.metrics for each in run.scenarios):
         raise UsageError(f"run {run.id} compared nothing; kbench compare gives figures to quote")
     parts = list(_figures(run, run.scenarios))
-    if gap := coverage.gap(run.coverage):
+    if gap := words.coverage_gap(run.coverage):
         parts.append(_prose(f"Note that {gap}."))
     for patch in run.patches if run.patches[1:] else ():
         if any(m.verdict != "unchanged" or m.accepted for s in patch.scenarios for m in s.metrics):

@@ -1,15 +1,17 @@
-"""The sections of a report that say who is to blame, and where the time went."""
+"""The sections of a report that say who is to blame, what ran, and where the time went."""
 
 from collections.abc import Iterator, Sequence
 
+from kbench.core.grouping import grouped
 from kbench.core.metrics import SHARED_WRITES, label, split_key
 from kbench.core.records import FunctionCost, SharedWrite
 from kbench.core.runs import Check, Culprit, Run, ScenarioResult
 from kbench.outputs import words
-from kbench.outputs.blocks import Block, Code, Items, Paragraph, Phrase, Section, Table, spans
+from kbench.outputs.blocks import Block, Code, Items, Phrase, Section, Table, spans
 
 _FUNCTIONS = 8
 _FUNCTION_TABLES = 4
+_EDITS = 12  # how many edited functions or files of one kind are named
 _EFFECTS = 4  # how many of a culprit's scenarios get figures; the others are only named
 _VISIBLE_NS = 0.05  # less would print as +0.0
 _SLAB_WOBBLE, _SLAB_WOBBLE_KB = 0.03, 8  # slabs grow by whole pages, and hold others' objects too
@@ -44,14 +46,12 @@ def _proof(run: Run, culprit: Culprit) -> list[Block]:
     facts = list(dict.fromkeys(facts))  # scenarios that share a boot share its breakage
     facts += _checks(culprit.checks)
     facts += [f"In doubt: {doubt}" for doubt in culprit.doubts]
-    return [Paragraph((*spans(words.cite(culprit)), *author)), Items(facts)]
+    return [(*spans(words.cite(culprit)), *author), Items(facts)]
 
 
 def _checks(checks: Sequence[Check]) -> list[Phrase]:
     """Where checks of one kind came out alike, show the first and count the rest."""
-    alike: dict[str, list[str]] = {}
-    for check in checks:
-        alike.setdefault(f"{_CHECKS[check.name]} ({check.outcome})", []).append(check.detail)
+    alike = grouped((f"{_CHECKS[each.name]} ({each.outcome})", each.detail) for each in checks)
     return [
         f"{kind}: {first}" + (f"; likewise in {len(rest)} more" if rest else "")
         for kind, (first, *rest) in alike.items()
@@ -87,7 +87,7 @@ def sensitive(run: Run) -> Iterator[Section]:
             "so the commit is not accused of it.",
         )
         shown = [check for check in step.checks if check.name in ("parent", "layout")]
-        yield Section("Sensitive to layout", [Paragraph(intro), Items(_checks(shown))])
+        yield Section("Sensitive to layout", [intro, Items(_checks(shown))])
 
 
 def candidates(run: Run) -> Iterator[Section]:
@@ -99,7 +99,7 @@ def candidates(run: Run) -> Iterator[Section]:
         for commit in run.candidates
     ]
     intro = f"{why}. The change is among {words.count(len(items), 'commit')}; none is accused."
-    yield Section("Candidates", [Paragraph(intro), Items(items)])
+    yield Section("Candidates", [intro, Items(items)])
 
 
 def small_steps(run: Run) -> Iterator[Section]:
@@ -114,7 +114,7 @@ def small_steps(run: Run) -> Iterator[Section]:
     ]
     if rows:
         header = ["Scenario", "After", "Up to", "Change"]
-        intro = Paragraph("These steps add up. No commit is accused of them.")
+        intro = "These steps add up. No commit is accused of them."
         yield Section("Small steps", [intro, Table(header, rows, "lllr")])
 
 
@@ -130,8 +130,29 @@ def unexplained(run: Run) -> Iterator[Section]:
     ]
     if items:
         noise = "" if run.meter == "model" else " It includes the noise of each comparison."
-        intro = Paragraph(f"No commit is named for this part of the change.{noise}")
+        intro = f"No commit is named for this part of the change.{noise}"
         yield Section("Unexplained", [intro, Items(items)])
+
+
+def coverage(run: Run) -> Iterator[Section]:
+    if not (found := run.coverage):
+        return
+    lists = {
+        "Ran": found.ran,
+        "Did not run": found.not_run,
+        f"Not known, since {found.why_unknown}": found.unknown,
+        "Not in this build": found.unbuilt,
+        "Edited outside functions, which is not traced": found.other_edits,
+    }
+    items: list[Phrase] = [
+        (f"{title}: ", *words.listed(names, _EDITS)) for title, names in lists.items() if names
+    ]
+    blocks: list[Block] = [Items(items)]
+    if found.not_run:
+        scope = "Only the timed operations count, and not the boot or the loading of their table."
+        blocks.append(scope)
+    if items:
+        yield Section("What the change edits", blocks)
 
 
 def functions(run: Run) -> Iterator[Section]:
@@ -145,7 +166,7 @@ def functions(run: Run) -> Iterator[Section]:
             if c.delta_ns or not c.metrics
         ]
     tables = [(where, table) for where, found in costs if (table := _largest(found, 1)).rows]
-    intro = Paragraph("The change per operation, on the model's simulated CPU.")
+    intro = "The change per operation, on the model's simulated CPU."
     for index, (where, table) in enumerate(tables):
         yield Section(f"Functions that got slower in {where}", [intro, table], folded=index > 0)
     gains = [s for s, metric in words.moved(run.scenarios, "improvement") if metric.modelled]
@@ -161,7 +182,7 @@ def shared_writes(run: Run) -> Iterator[Section]:
         ]
         metric = scenario.metric(SHARED_WRITES)
         if rows and not (metric and metric.verdict == "unchanged"):
-            intro = Paragraph("The change in cache lines per lookup that another CPU writes too.")
+            intro = "The change in cache lines per lookup that another CPU writes too."
             table = Table(["Function", "Object", "Lines"], rows, "llr")
             yield Section(f"Shared writes in {scenario.name}", [intro, table])
 

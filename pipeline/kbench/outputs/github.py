@@ -1,13 +1,11 @@
 """kbench's comments and its issue on GitHub. Each is written once and then updated."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cached_property
 
-import httpx
 from msgspec import Struct
 
-from kbench.core.errors import HostError
 from kbench.outputs.rest import Refused, RestClient, ignoring
 
 BODY_LIMIT = 65_536 - 300  # less room for the markers and a mention
@@ -16,6 +14,7 @@ WORKFLOW_LOGIN = "github-actions[bot]"
 _COMMENT = "<!-- kbench -->"
 _ISSUE = "<!-- kbench issue -->"
 _ISSUE_TITLE = "kbench: routing regression"
+_API = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 
 
 class _User(Struct):
@@ -32,24 +31,20 @@ class _CommentOrIssue(Struct):
     pull_request: object = None
 
 
-class _Head(Struct):
-    sha: str = ""
-
-
-class _BaseRepository(Struct):
+class _RepositoryName(Struct):
     full_name: str = ""
 
 
-class _Base(Struct):
-    repo: _BaseRepository | None = None
+class _PullEnd(Struct):
+    sha: str = ""
+    repo: _RepositoryName | None = None
 
 
 class Pull(Struct):
     number: int
-    state: str = "open"
     merged_at: str | None = None
-    head: _Head | None = None
-    base: _Base | None = None
+    head: _PullEnd | None = None
+    base: _PullEnd | None = None
     merge_commit_sha: str | None = None
 
     def belongs_to(self, repository: str) -> bool:
@@ -64,23 +59,11 @@ class GitHub(RestClient):
 
     def __init__(self, repository: str, login: str | None, sleep: Callable[[float], None]) -> None:
         url = os.environ.get(self.url_setting) or "https://api.github.com"
-        super().__init__(url, os.environ.get(self.token_variable, "").strip(), sleep)
+        token = os.environ.get(self.token_variable, "").strip()
+        super().__init__(url, token, sleep, {"Authorization": f"Bearer {token}", **_API})
         self._repository = repository
         self._root = f"repos/{repository}"
         self._given_login = login
-
-    def _headers(self, token: str) -> Mapping[str, str]:
-        return {
-            "Authorization": f"Bearer {token}",
-            "Accept": "application/vnd.github+json",
-            "X-GitHub-Api-Version": "2022-11-28",
-        }
-
-    def _follow(self, link: httpx.URL) -> httpx.URL:
-        home = self._client.base_url
-        if (link.scheme, link.netloc) != (home.scheme, home.netloc):
-            raise HostError("GitHub's next page lies on another host; the token stays here")
-        return link
 
     @cached_property
     def _login(self) -> str:
@@ -88,25 +71,9 @@ class GitHub(RestClient):
             return self._given_login or self.call("GET", "user", _User).login
         return WORKFLOW_LOGIN
 
-    def comment(self, number: int, text: str) -> str:
-        """Leave `text` as kbench's one comment on a pull request, and return its address."""
-        return self.patiently(lambda: self._comment(number, _COMMENT, text))
-
-    def comment_on_head(
-        self, number: int, text_for: Callable[[list[str]], str | None]
-    ) -> str | None:
-        """Comment with the text for the pull request's present head, if there is such a text.
-
-        `text_for` gets the head and GitHub's merge of it, or no commit if `number` is an issue.
-        """
-
-        def work() -> str | None:
-            issues = f"{self._root}/issues"
-            place = self._place(f"{issues}/{number}/comments", f"{issues}/comments", _COMMENT)
-            text = text_for(self._heads(number))  # last, so that a push has little time to come
-            return self._write(*place, body=f"{_COMMENT}\n{text}") if text else None
-
-        return self.patiently(work)
+    def comment(self, number: int, text: Callable[[], str], marker: str = _COMMENT) -> str:
+        """Leave `text` as kbench's one comment on a pull request, as `_put` does."""
+        return self._put(f"issues/{number}/comments", "issues/comments", marker, text)
 
     def issue(self, commit: str, text: str) -> str:
         """Report on `commit` in the open issue. Only if there is none does one get opened."""
@@ -114,8 +81,8 @@ class GitHub(RestClient):
 
     def commit_comment(self, place: str, commit: str, text: str) -> str:
         """Report on `commit` in a comment on the commit `place`."""
-        path, marker = f"{self._root}/commits/{place}/comments", f"<!-- kbench {commit} -->"
-        return self.patiently(lambda: self._put(path, f"{self._root}/comments", marker, text))
+        marker = f"<!-- kbench {commit} -->"
+        return self._put(f"commits/{place}/comments", "comments", marker, lambda: text)
 
     def pulls_of(self, commit: str) -> list[Pull]:
         """Return this repository's pull requests that hold a commit, merged ones first."""
@@ -132,7 +99,8 @@ class GitHub(RestClient):
         path, head = f"{self._root}/pulls", f"{owner}:{branch}"
         return self.patiently(lambda: list(self.pages(path, list[Pull], head=head)))
 
-    def _heads(self, number: int) -> list[str]:
+    def heads(self, number: int) -> list[str]:
+        """Return a pull request's head and GitHub's merge of it. Call this inside `patiently`."""
         with ignoring(404):  # the number is an issue's
             pull = self.call("GET", f"{self._root}/pulls/{number}", Pull)
             return [sha for sha in (pull.head and pull.head.sha, pull.merge_commit_sha) if sha]
@@ -143,19 +111,20 @@ class GitHub(RestClient):
             return False
         return post.user.login.lower() == self._login.lower()
 
-    def _comment(self, number: int, marker: str, text: str) -> str:
-        issues = f"{self._root}/issues"
-        return self._put(f"{issues}/{number}/comments", f"{issues}/comments", marker, text)
+    def _put(self, path: str, edit_path: str, marker: str, text: Callable[[], str]) -> str:
+        """Update our comment or else add one, and return its address. An empty text is not posted.
 
-    def _put(self, path: str, edit_path: str, marker: str, text: str) -> str:
-        return self._write(*self._place(path, edit_path, marker), body=f"{marker}\n{text}")
+        Each try asks for `text` last, so that a push has little time to outdate it.
+        """
 
-    def _place(self, path: str, edit_path: str, marker: str) -> tuple[str, str]:
-        """Return the method and path that update our comment, or else add one."""
-        for post in self.pages(path, list[_CommentOrIssue]):
-            if self._ours(post, marker):
-                return "PATCH", f"{edit_path}/{post.id}"
-        return "POST", path
+        def look_and_write() -> str:
+            posts = self.pages(f"{self._root}/{path}", list[_CommentOrIssue])
+            old = next((post for post in posts if self._ours(post, marker)), None)
+            method, place = ("PATCH", f"{edit_path}/{old.id}") if old else ("POST", path)
+            body = text()
+            return body and self._write(method, f"{self._root}/{place}", body=f"{marker}\n{body}")
+
+        return self.patiently(look_and_write)
 
     def _issue(self, marker: str, text: str) -> str:
         path, markers = f"{self._root}/issues", _ISSUE + marker
@@ -166,7 +135,7 @@ class GitHub(RestClient):
                 return self._write("PATCH", f"{path}/{post.number}", body=f"{markers}\n{text}")
         for post in issues:
             if post.state == "open":
-                return self._comment(post.number, marker, text)
+                return self.comment(post.number, lambda: text, marker)
         return self._write("POST", path, title=_ISSUE_TITLE, body=f"{markers}\n{text}")
 
     def _write(self, method: str, path: str, **fields: str) -> str:

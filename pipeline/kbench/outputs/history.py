@@ -14,9 +14,10 @@ from functools import cached_property
 from itertools import pairwise
 
 from kbench.catalog.judged import as_judged, time_metric
-from kbench.compare.history import MetricChange, SeriesKey
+from kbench.compare.history import MetricChange
 from kbench.compare.rule import judge_figures
 from kbench.core.figures import Figure, figures, median_of
+from kbench.core.grouping import grouped
 from kbench.core.metrics import TIME, Metric, key
 from kbench.core.records import MeterName
 from kbench.core.releases import preference
@@ -151,11 +152,9 @@ class History:
         searched = {step.commit for run in self.runs for step in run.steps}
         searched |= {result.commit for result in timed if _PROOF_REVERT.fullmatch(result.subject)}
 
-        by_series: dict[SeriesKey, dict[str, list[Result]]] = defaultdict(dict)
-        for result in timed:
-            by_series[result.series].setdefault(result.commit, []).append(result)
         found = []
-        for _, commits in sorted(by_series.items()):
+        for _, results in sorted(grouped((r.series, r) for r in timed).items()):
+            commits = grouped((r.commit, r) for r in results)
             has_tags = sum(commit in self.tags for commit in commits) > 1
             chosen = [
                 sorted(repeats, key=lambda each: each.median_ns or 0)[len(repeats) // 2]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from kbench.compare.history import MetricChange
 from kbench.core.metrics import label
 from kbench.outputs import words
-from kbench.outputs.blocks import Code, Paragraph, Phrase, Report, Section, Table, spans
+from kbench.outputs.blocks import Code, Phrase, Report, Section, Table, spans
 from kbench.outputs.history import Curve, History
 
 _MAX_STEPS = 200
@@ -13,8 +13,8 @@ _MAX_STEPS = 200
 
 def compose(history: History) -> Report:
     meters = sorted({curve.meter for curve in history.curves})
-    lead = [Paragraph(words.METERS[meter]) for meter in meters]
-    lead += map(Paragraph, left_out(history))
+    lead = [words.METERS[meter] for meter in meters]
+    lead += left_out(history)
     sections = [*_changes(history), *_latest(history)]
     return Report("Routing over time", None, lead, sections, "kbench report --history")
 
@@ -50,7 +50,7 @@ def _changes(history: History) -> Iterator[Section]:
     ]
     if rows:
         table = Table(["Revision", "Scenario", "Direction", "Change", "Commit"], rows, "lllrl")
-        yield Section("Changes", [Paragraph(intro), table])
+        yield Section("Changes", [intro, table])
 
 
 def _latest(history: History) -> Iterator[Section]:

@@ -1,11 +1,11 @@
 """Measurements in the schema of KCIDB, KernelCI's database."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from kbench import catalog
 from kbench.core.figures import median_of
+from kbench.core.grouping import grouped
 from kbench.core.machines import NATIVE, UML
 from kbench.core.metrics import TIME, Metric
 from kbench.core.runs import Run, ScenarioResult, Verdict
@@ -32,13 +32,15 @@ def render(results: Iterable[Result], run: Run | None = None, origin: str = "kbe
     """Each metric of each measurement is a test. Those of the run's head carry its verdicts."""
     judged = {s.head_measurement: s for s in run.scenarios} if run else {}
     mails = {patch.commit: patch.message_id for patch in run.patches} if run else {}
-    by_commit: dict[str, list[Result]] = defaultdict(list)
+    results = list(results)
+    # In the history, a commit's trusted figures take the place of its untrusted ones.
+    trusted = set() if run else {r.commit for r in results if not r.kernel.untrusted}
+    results = [r for r in results if not (r.kernel.untrusted and r.commit in trusted)]
     builds: dict[str, _Object] = {}
     tests: dict[str, _Object] = {}
-    for r in _unsuperseded(list(results), run):
+    for r in results:
         checkout = f"{origin}:{r.commit}"
         build = f"{origin}:{digest(r.commit, r.kernel.config_hash, r.kernel.compiler, r.variant)}"
-        by_commit[r.commit].append(r)
         builds[build] = {"checkout_id": checkout, **_build(r)}
         for metric in catalog.metrics().values():
             if metric.name == TIME or metric.name in r.metrics:
@@ -46,19 +48,13 @@ def render(results: Iterable[Result], run: Run | None = None, origin: str = "kbe
                 tests[f"{origin}:{r.id}{_suffix(metric)}"] = {"build_id": build, **test}
     checkouts = {
         f"{origin}:{commit}": _checkout(found, mails.get(commit, ""))
-        for commit, found in by_commit.items()
+        for commit, found in grouped((r.commit, r) for r in results).items()
     }
     lists = {
         name: [{"id": id, "origin": origin, **fields} for id, fields in objects.items()]
         for name, objects in (("checkouts", checkouts), ("builds", builds), ("tests", tests))
     }
     return document.encode({"version": _VERSION, **lists})
-
-
-def _unsuperseded(results: Sequence[Result], run: Run | None) -> list[Result]:
-    """In the history, a commit's trusted figures take the place of its untrusted ones."""
-    trusted = set() if run else {r.commit for r in results if not r.kernel.untrusted}
-    return [r for r in results if not (r.kernel.untrusted and r.commit in trusted)]
 
 
 def _checkout(results: Sequence[Result], message_id: str) -> _Object:

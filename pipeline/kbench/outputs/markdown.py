@@ -1,26 +1,17 @@
 """A run as GitHub's Markdown: the report file, the comment and the step summary."""
 
 import html
+import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from kbench.core.metrics import TIME
+from kbench.core.rule import Rule
 from kbench.core.runs import Run
-from kbench.outputs import run_report, trend
-from kbench.outputs.blocks import (
-    Block,
-    Code,
-    Items,
-    Paragraph,
-    Phrase,
-    Report,
-    Section,
-    Table,
-    Verbatim,
-    clean,
-    one_line,
-    spans,
-)
+from kbench.outputs import blocks, run_report, words
+from kbench.outputs.blocks import Block, Code, Items, Phrase, Report, Section, Table, Verbatim
+from kbench.outputs.history import History
 from kbench.outputs.points import Result
 
 # A backslash does not stop GitHub from making a mention, a link or an emoji; a code span does.
@@ -28,13 +19,18 @@ from kbench.outputs.points import Result
 _PLAIN_WORD = re.compile(r"""[("']*[-+−±]?[^\W_]+([-.,/'_][^\W_]+)*%?[)"'.,:;?!]*""")
 _LINKED_WORD = re.compile(r"www\.|gh-\d", re.I)
 _CUT = "_Cut to fit. `kbench report` gives the whole report._"
+_EARLIER_TAGS = 8
+_TREND_STYLE = {
+    "xyChart": {"width": 700, "height": 250},
+    "themeVariables": {"xyChart": {"plotColorPalette": "#3b82c4"}},
+}
 
 
 def render(run: Run, stored: Iterable[Result] = (), limit: int | None = None) -> str:
     """`stored` has the run's own results, and others for the trend. `limit` counts UTF-8 bytes."""
     results = {result.id: result for result in stored}
     own = filter(None, map(results.get, run_report.measurement_ids(run)))
-    return lay_out(run_report.compose(run, own), trend.mermaid(run, results), limit)
+    return lay_out(run_report.compose(run, own), trend(run, results), limit)
 
 
 def lay_out(report: Report, chart: str = "", limit: int | None = None) -> str:
@@ -84,8 +80,8 @@ class _Layout:
 
     def block(self, block: Block) -> str:
         match block:
-            case Paragraph(text):
-                return self.line(text)
+            case str() | tuple():
+                return self.line(block)
             case Verbatim(text):
                 return _fenced(self.cut(text), "text")
             case Items(items):
@@ -105,8 +101,8 @@ class _Layout:
 
     def line(self, line: Phrase) -> str:
         parts: list[str] = []
-        for span in spans(line):
-            text = self.cut(one_line(span))
+        for span in blocks.spans(line):
+            text = self.cut(blocks.one_line(span))
             part = _code(text) if isinstance(span, Code) else _prose(text)
             # Two code spans that touch would merge their backticks and open up.
             if parts and parts[-1].endswith("`") and part.startswith("`"):
@@ -141,6 +137,46 @@ def _code(text: str) -> str:
 
 
 def _fenced(text: str, language: str) -> str:
-    text = clean(text).strip("\n")
+    text = blocks.clean(text).strip("\n")
     fence = _backticks(text, 3)
     return f"{fence}{language}\n{text}\n{fence}"
+
+
+def trend(run: Run, results: Mapping[str, Result]) -> str:
+    """Draw the metric that moved most at the tags before the base, the base and the head.
+
+    The chart is in Mermaid, since GitHub takes no image from a workflow.
+    """
+    judged = [(scenario, metric) for scenario in run.scenarios for metric in scenario.metrics]
+    if not judged:
+        return ""
+    scenario, worst = max(
+        judged, key=lambda pair: (pair[1].verdict == run.verdict, pair[1].in_thresholds)
+    )
+    points = list(zip(words.ends(run), (worst.base, worst.head), strict=True))
+    if base := results.get(scenario.base_measurement):
+        own = (r for r in results.values() if r.scenario == base.scenario and r.commit != run.head)
+        history = History(own, [run], Rule(), hosted=True)
+        earlier = history.medians_before(base, worst.name)[-_EARLIER_TAGS:]
+        points = [(history.tags[commit], median) for commit, median in earlier] + points
+    names: list[str] = []
+    for name, _ in points:
+        label = _label(name)
+        names.append(f"{label} {len(names)}" if label in names else label)
+    metric = "" if worst.name == TIME else f" {_label(worst.name)}"
+    unit = _label(words.unit(run.meter, worst))
+    quoted = ", ".join(f'"{name}"' for name in names)
+    return "\n".join(
+        [
+            f"%%{{init: {json.dumps(_TREND_STYLE)}}}%%",
+            "xychart-beta",
+            f'    title "{_label(scenario.name)}{metric}"',
+            f"    x-axis [{quoted}]",
+            f'    y-axis "{unit}" 0 --> {max(v for _, v in points) * 1.1 + 1:.0f}',
+            f"    line [{', '.join(f'{value:.1f}' for _, value in points)}]",
+        ]
+    )
+
+
+def _label(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9._+ -]", "", text)[:24].strip() or "?"

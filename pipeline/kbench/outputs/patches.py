@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from kbench.compare.run import run_verdict
 from kbench.core.metrics import label
 from kbench.core.runs import Patch, Run
-from kbench.outputs import coverage, words
+from kbench.outputs import words
 from kbench.outputs.blocks import Block, Code, Phrase, Table, plain
 
 _NAMED = 3  # how many patches are named before they are only counted
@@ -61,7 +61,7 @@ def _finding(run: Run, patch: Patch) -> Phrase:
         return "wrong answers in ", *words.listed(wrong, 1)
     moved = [(s, m) for s in patch.scenarios for m in s.metrics if m.verdict != "unchanged"]
     if not moved:
-        return patch.detail or coverage.gap(patch.coverage)
+        return patch.detail or words.coverage_gap(patch.coverage)
     scenario, metric = max(
         moved, key=lambda pair: (words.failed(pair[1].verdict), pair[1].in_thresholds)
     )

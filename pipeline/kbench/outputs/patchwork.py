@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from itertools import islice, takewhile
 from urllib.parse import quote
 
@@ -50,16 +50,15 @@ class Patchwork(RestClient):
     def __init__(self, url: str, token: str, sleep: Callable[[float], None] = time.sleep) -> None:
         """`url` is that of the site, or of its API."""
         url = url.rstrip("/")
-        super().__init__(url if re.search(r"/api(/[\d.]+)?$", url) else f"{url}/api", token, sleep)
+        url = url if re.search(r"/api(/[\d.]+)?$", url) else f"{url}/api"
+        headers = {"Authorization": f"Token {token}", "Accept": "application/json, */*"}
+        super().__init__(url, token, sleep, headers)
 
     @property
     def site(self) -> str:
         """This name is the same for each version of the API."""
         url = self._client.base_url
         return url.netloc.decode() + url.path.rpartition("/api/")[0]
-
-    def _headers(self, token: str) -> Mapping[str, str]:
-        return {"Authorization": f"Token {token}", "Accept": "application/json, */*"}
 
     def _follow(self, link: httpx.URL) -> httpx.URL:
         """Behind a proxy, Patchwork may not know its own scheme or name."""

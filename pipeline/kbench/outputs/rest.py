@@ -2,7 +2,6 @@
 
 import re
 import time
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TypeVar
@@ -48,14 +47,16 @@ class _Later(Exception):
         self.backoff = backoff
 
 
-class RestClient(ABC):
+class RestClient:
     """Requests fail at once. Make them inside `patiently`, which starts the work over."""
 
     service: str
     url_setting: str  # the names by which messages refer to the URL and the token
     token_variable: str
 
-    def __init__(self, url: str, token: str, sleep: Callable[[float], None] = time.sleep) -> None:
+    def __init__(
+        self, url: str, token: str, sleep: Callable[[float], None], headers: Mapping[str, str]
+    ) -> None:
         if not token:
             raise UsageError(f"{self.token_variable} is not set")
         if not re.fullmatch(r"[!-~]+", token):
@@ -75,18 +76,20 @@ class RestClient(ABC):
         self._sleep = sleep
         self._client = httpx.Client(
             base_url=base,
-            headers={"User-Agent": f"kbench/{__version__}", **self._headers(token)},
+            headers={"User-Agent": f"kbench/{__version__}", **headers},
             timeout=30,
             follow_redirects=True,  # of a renamed repository; httpx keeps the token at its origin
             trust_env=not local,
         )
 
-    @abstractmethod
-    def _headers(self, token: str) -> Mapping[str, str]: ...
-
-    @abstractmethod
     def _follow(self, link: httpx.URL) -> httpx.URL:
         """Return the URL to use for a link of the service's. The token goes to no other host."""
+        home = self._client.base_url
+        if (link.scheme, link.netloc) != (home.scheme, home.netloc):
+            raise HostError(
+                f"{self.service}'s next page lies on another host; the token stays here"
+            )
+        return link
 
     def close(self) -> None:
         self._client.close()

@@ -3,31 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from kbench.core.figures import median_of
+from kbench.core.grouping import grouped
 from kbench.core.metrics import label
-from kbench.core.runs import MetricResult, Run
-from kbench.outputs import (
-    advice,
-    answer,
-    configs,
-    coverage,
-    findings,
-    kernels,
-    patches,
-    source_lines,
-    verdict_table,
-    words,
-)
-from kbench.outputs.blocks import (
-    Block,
-    Code,
-    Items,
-    Paragraph,
-    Phrase,
-    Report,
-    Section,
-    Table,
-    Verbatim,
-)
+from kbench.core.runs import MetricResult, Run, ScenarioResult
+from kbench.outputs import answer, findings, kernels, patches, source_lines, verdict_table, words
+from kbench.outputs.blocks import Block, Code, Items, Phrase, Report, Section, Table, Verbatim
 from kbench.outputs.points import Result
 from kbench.outputs.redaction import redacted
 
@@ -49,12 +29,12 @@ def compose(run: Run, results: Iterable[Result] = (), *, whole_shape: bool = Fal
         *findings.unexplained(run),
         *findings.candidates(run),
         *findings.small_steps(run),
-        *coverage.section(run),
+        *findings.coverage(run),
         *findings.functions(run),
         *findings.shared_writes(run),
         *findings.shape(run, everything=whole_shape),
-        *configs.sections(run, own),
-        *verdict_table.unavailable(run),
+        *kernels.configs(run, own),
+        *_unavailable(run),
         *_notes(run, own),
         *_failures(run),
         *_logs(run),
@@ -69,13 +49,12 @@ def compose(run: Run, results: Iterable[Result] = (), *, whole_shape: bool = Fal
         lead: list[Block] = [_measurement_table(own)] if own else []
         compared: tuple[str, ...] = ()
     else:
-        failed = run.failures and not any(each.head_measurement for each in run.scenarios)
-        title = answer.not_compared(run) if failed else answer.title(run)
-        lead = [advice.paragraph(run), *patches.table(run)]
-        lead += () if failed else verdict_table.lead(run)
+        title = answer.title(run)
+        lead = [answer.advice(run), *patches.table(run)]
+        lead += verdict_table.lead(run) if answer.was_compared(run) else ()
         compared = (*kernels.compared(run), " ")
     method = " ".join([words.METERS[run.meter], *table_sources(own), *missable(run)])
-    lead.append(Paragraph((*compared, method)))
+    lead.append((*compared, method))
     return Report(title, run.verdict, lead, sections, run.command)
 
 
@@ -101,10 +80,9 @@ def _measurement_table(results: Sequence[Result]) -> Table:
 
 
 def table_sources(results: Sequence[Result]) -> Iterator[str]:
-    tables: dict[str, set[tuple[str, int]]] = {}
-    for r in results:
-        tables.setdefault(words.table_source(r.workload.source), set()).add((r.scenario, r.routes))
-    for source, uses in tables.items():
+    tables = grouped((words.table_source(r.workload.source), r) for r in results)
+    for source, own in tables.items():
+        uses = {(r.scenario, r.routes) for r in own}
         sizes = sorted({routes for _, routes in uses})
         which = ", ".join(f"{name} ({routes:,} routes)" for name, routes in sorted(uses))
         if len(uses) > _NAMED:
@@ -133,13 +111,19 @@ def _missable(metric: MetricResult) -> float:
     return metric.threshold
 
 
+def _by_note(scenarios: Iterable[ScenarioResult]) -> list[Phrase]:
+    """Give each note once, after the names of the scenarios that have it."""
+    by_note = grouped((each.note, each.name) for each in scenarios if each.note)
+    return [(*words.listed(names), f": {note}") for note, names in by_note.items()]
+
+
+def _unavailable(run: Run) -> Iterator[Section]:
+    if reasons := _by_note(s for s in run.scenarios if s.verdict == "unavailable"):
+        yield Section("Unavailable", [Items(reasons)])
+
+
 def _notes(run: Run, results: Sequence[Result]) -> Iterator[Section]:
-    notes: list[Phrase] = list(run.notes)
-    by_note: dict[str, list[str]] = {}
-    for s in run.scenarios:
-        if s.note and s.verdict != "unavailable":
-            by_note.setdefault(s.note, []).append(s.name)
-    notes += [(*words.listed(names), f": {note}") for note, names in by_note.items()]
+    notes = [*run.notes, *_by_note(s for s in run.scenarios if s.verdict != "unavailable")]
     for s in run.scenarios:
         for m in (metric for metric in s.metrics if metric.accepted):
             moved = f"{words.signed(m.accepted)} {words.unit(run.meter, m)}"
@@ -161,7 +145,7 @@ def _failures(run: Run) -> Iterator[Section]:
     blocks: list[Block] = []
     for revision, why in run.failures.items():
         cause, _, log = why.partition("\n")
-        blocks.append(Paragraph((Code(revision), f": {cause}")))
+        blocks.append((Code(revision), f": {cause}"))
         if log.strip():
             blocks.append(Verbatim(log))
     if blocks:
@@ -179,4 +163,4 @@ def _logs(run: Run) -> Iterator[Section]:
             Code("kbench-results"),
             ".",
         )
-        yield Section("Logs", [Paragraph(where), Items(items)])
+        yield Section("Logs", [where, Items(items)])

@@ -2,27 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from kbench.core.profiles import (
-    Cost,
-    Edit,
-    Excerpt,
-    InstructionCost,
-    LineCost,
-    SourceLine,
-    SourceProfile,
-)
+from kbench.core.profiles import Cost, Edit, InstructionCost, LineCost, SourceLine, SourceProfile
 from kbench.core.runs import Culprit, Run
 from kbench.outputs import words
-from kbench.outputs.blocks import (
-    AnnotatedSource,
-    Block,
-    Code,
-    Items,
-    Paragraph,
-    Phrase,
-    Section,
-    Table,
-)
+from kbench.outputs.blocks import AnnotatedSource, Block, Code, Items, Phrase, Section, Table
 
 _FUNCTIONS = 10
 _LINES = 15
@@ -59,16 +42,13 @@ def source_anchor(culprit: Culprit) -> str:
 
 def _of_culprit(profile: SourceProfile) -> list[Block]:
     """Show the few lines where a culprit's cost appeared, beside its diff."""
-    intro = (
-        Code(profile.scenario),
-        f" changes by {words.signed(profile.ns)} modelled ns for each operation.",
-    )
+    change = f" changes by {words.signed(profile.ns)} modelled ns for each operation."
     return [
-        Paragraph(intro),
+        (Code(profile.scenario), change),
         *_lines(profile, _CULPRIT_LINES),
         *_reasons(profile),
         *_source(profile),
-        *map(Paragraph, profile.notes),
+        *profile.notes,
     ]
 
 
@@ -123,17 +103,8 @@ def _function(cost: LineCost) -> Phrase:
 def _reasons(profile: SourceProfile) -> list[Block]:
     if not profile.reasons:
         return []
-    intro = Paragraph("Much of the change lies in code that the diff does not touch.")
+    intro = "Much of the change lies in code that the diff does not touch."
     return [intro, Items(profile.reasons)]
-
-
-def _source(profile: SourceProfile) -> list[Block]:
-    listings = [_annotated(each, bool(profile.base)) for each in profile.excerpts]
-    return (
-        [AnnotatedSource("\n\n".join(listings), profile.excerpts, bool(profile.base))]
-        if listings
-        else []
-    )
 
 
 def line_cost(line: SourceLine, change: bool) -> str:
@@ -142,12 +113,14 @@ def line_cost(line: SourceLine, change: bool) -> str:
     return spell(line.ns) if line.ns and abs(line.ns) >= _VISIBLE_NS else ""
 
 
-def _annotated(excerpt: Excerpt, change: bool) -> str:
-    rows = [f"{'ns':>7}  {excerpt.file}"]
-    for each in excerpt.lines:
-        ns = line_cost(each, change)
-        rows.append(f"{ns:>7} {each.line:>5} {_MARKS[each.edit]} {each.text.expandtabs()}".rstrip())
-    return "\n".join(rows)
+def _source(profile: SourceProfile) -> list[Block]:
+    change, rows = bool(profile.base), []
+    for excerpt in profile.excerpts:
+        rows += ["", f"{'ns':>7}  {excerpt.file}"]
+        for each in excerpt.lines:
+            text = f"{_MARKS[each.edit]} {each.text.expandtabs()}"
+            rows.append(f"{line_cost(each, change):>7} {each.line:>5} {text}".rstrip())
+    return [AnnotatedSource("\n".join(rows[1:]), profile.excerpts, change)] if rows else []
 
 
 def _instructions(profile: SourceProfile) -> Iterator[Block]:
@@ -158,5 +131,5 @@ def _instructions(profile: SourceProfile) -> Iterator[Block]:
         by_line.setdefault(title, []).append([*row])
     header = ["Address", "Instruction", _COSTS[0], "Runs", *_COSTS[2:]]
     for title, rows in by_line.items():
-        yield Paragraph(Code(title))
+        yield Code(title)
         yield Table(header, rows, "llrrrr")

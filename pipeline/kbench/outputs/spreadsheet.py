@@ -2,12 +2,12 @@
 
 import csv
 import io
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from kbench.compare.history import SeriesKey
 from kbench.core.figures import median_of
+from kbench.core.grouping import grouped
 from kbench.core.releases import release_key
 from kbench.core.rule import Rule
 from kbench.core.runs import Run
@@ -54,11 +54,9 @@ def render(results: Iterable[Result], runs: Sequence[Run] = ()) -> str:
 
 def _rows(history: History) -> Iterator[tuple[Result, int, bool]]:
     """Yield each result, its branch, and whether the graph draws it."""
-    branches: dict[SeriesKey, list[list[Result]]] = defaultdict(list)
-    for curve in history.curves:
-        branches[curve.points[0].series].append(curve.points)
+    branches = grouped((curve.points[0].series, curve.points) for curve in history.curves)
     for series, own in groupby(history.results.values(), key=lambda r: r.series):
-        first, *others = branches[series] or [[]]
+        first, *others = branches.get(series, [[]])
         ids, following = {r.id for r in first}, iter(first)
         elsewhere = {r.id for points in others for r in points}
         apart = []

@@ -3,7 +3,7 @@
 import io
 import sys
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import rich.box
 import rich.table
@@ -11,21 +11,8 @@ from rich.console import Console
 from rich.text import Text
 
 from kbench.core.runs import Run, Verdict
-from kbench.outputs import run_report
-from kbench.outputs.blocks import (
-    Block,
-    Code,
-    Items,
-    Paragraph,
-    Phrase,
-    Report,
-    Table,
-    Verbatim,
-    clean,
-    one_line,
-    plain,
-    spans,
-)
+from kbench.outputs import blocks, run_report
+from kbench.outputs.blocks import Code, Items, Phrase, Report, Section, Table, Verbatim, plain
 from kbench.outputs.points import Result
 
 _UNBOUNDED = 10_000
@@ -42,7 +29,7 @@ def show(run: Run, measurements: Iterable[Result] = ()) -> None:
     """Print the report on standard output. `measurements` are the run's own."""
     report = run_report.compose(run, measurements)
     if sys.stdout.isatty():
-        _Printer(Console(highlight=False)).report(report)
+        _print(Console(highlight=False), report)
     else:
         encoding = sys.stdout.encoding or "utf-8"
         sys.stdout.write(as_text(report).encode(encoding, "replace").decode(encoding))
@@ -52,66 +39,46 @@ def as_text(report: Report, wrap: int | None = None) -> str:
     """Lay out the report without colour. `wrap` wraps prose, but no table or verbatim text."""
     buffer = io.StringIO()
     console = Console(file=buffer, width=_UNBOUNDED, force_terminal=False, color_system=None)
-    _Printer(console, wrap).report(report)
+    _print(console, report, wrap)
     # GitHub Actions obeys "::" at the start of a line, and "##[" anywhere in one.
     lines = (line.rstrip().replace("##[", "## [") for line in buffer.getvalue().splitlines())
     return "".join(f"> {x}\n" if x.lstrip().startswith("::") else f"{x}\n" for x in lines)
 
 
-class _Printer:
-    def __init__(self, console: Console, wrap: int | None = None) -> None:
-        self.console = console
-        self.wrap = wrap
-
-    def report(self, report: Report) -> None:
-        if self.wrap is None:
-            style = f"bold {_COLOURS.get(report.verdict, '')}"
-            self.console.print(Text(plain(report.title), style))
-        else:
-            self.prose(report.title)
-        self.blocks(report.lead)
-        for section in report.sections:
-            if not section.folded:
-                self.heading(section.title)
-                self.blocks(section.blocks)
-        self.heading("Repeat it")
-        self.blocks([Verbatim(report.command)])
-
-    def heading(self, title: str) -> None:
-        self.console.print()
-        self.console.print(Text(plain(title), "bold underline"))
-
-    def blocks(self, blocks: Sequence[Block]) -> None:
-        for block in blocks:
-            self.console.print()
+def _print(console: Console, report: Report, wrap: int | None = None) -> None:
+    title = _prose(report.title, wrap)
+    console.print(Text(title.plain, f"bold {_COLOURS.get(report.verdict, '')}"))
+    shown = [section for section in report.sections if not section.folded]
+    repeat = Section("Repeat it", [Verbatim(report.command)])
+    for section in Section("", report.lead), *shown, repeat:
+        if section.title:
+            console.print()
+            console.print(Text(plain(section.title), "bold underline"))
+        for block in section.blocks:
+            console.print()
             match block:
-                case Paragraph(text):
-                    self.prose(text)
                 case Items(items):
                     for item in items:
-                        self.prose(item, "- ")
+                        console.print(_prose(item, wrap, "- "))
                 case Verbatim(text):
-                    listing = textwrap.indent(clean(text).strip("\n"), "    ")
-                    self.console.print(Text(listing), soft_wrap=True)
+                    listing = textwrap.indent(blocks.clean(text).strip("\n"), "    ")
+                    console.print(Text(listing), soft_wrap=True)
                 case Table():
-                    self.console.print(_table(block))
+                    console.print(_table(block))
+                case _:
+                    console.print(_prose(block, wrap))
 
-    def prose(self, line: Phrase, bullet: str = "") -> None:
-        if self.wrap is None:
-            self.console.print(Text(bullet) + _text(line))
-            return
+
+def _prose(line: Phrase, wrap: int | None = None, bullet: str = "") -> Text:
+    if wrap is not None:
         wrapper = textwrap.TextWrapper(
-            self.wrap, bullet, " " * len(bullet), break_long_words=False, break_on_hyphens=False
+            wrap, bullet, " " * len(bullet), break_long_words=False, break_on_hyphens=False
         )
-        self.console.print(Text(wrapper.fill(plain(line))))
-
-
-def _text(line: Phrase) -> Text:
-    parts = [
-        (one_line(span), "cyan" if isinstance(span, Code) else _COLOURS.get(span, ""))
-        for span in spans(line)
-    ]
-    return Text.assemble(*parts)
+        return Text(wrapper.fill(plain(line)))
+    text = Text(bullet)
+    for span in blocks.spans(line):
+        text.append(blocks.one_line(span), "cyan" if isinstance(span, Code) else _COLOURS.get(span))
+    return text
 
 
 def _table(table: Table) -> rich.table.Table:
@@ -119,5 +86,5 @@ def _table(table: Table) -> rich.table.Table:
     for title, side in zip(table.header, table.align, strict=True):
         drawn.add_column(Text(title), justify="right" if side == "r" else "left", overflow="fold")
     for row in table.rows:
-        drawn.add_row(*map(_text, row))
+        drawn.add_row(*map(_prose, row))
     return drawn

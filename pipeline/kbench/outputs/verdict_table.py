@@ -6,7 +6,7 @@ from typing import NamedTuple, get_args
 from kbench.core.metrics import label
 from kbench.core.runs import MetricResult, Run, ScenarioResult, Verdict
 from kbench.outputs import words
-from kbench.outputs.blocks import Block, Code, Items, Paragraph, Phrase, Section, Table
+from kbench.outputs.blocks import Block, Code, Phrase, Section, Table
 
 _FEW = 3  # so few quiet rows are not worth folding
 _NAMED = 12  # how many folded scenarios are named
@@ -46,22 +46,12 @@ def lead(run: Run) -> Iterator[Block]:
     for verdict in "unchanged", "unavailable":
         rest = (row.scenario.name for row in folded if row.verdict == verdict)
         if names := [name for name in dict.fromkeys(rest) if name not in listed]:
-            yield Paragraph((f"{verdict.capitalize()}: ", *words.listed(names, _NAMED), "."))
+            yield (f"{verdict.capitalize()}: ", *words.listed(names, _NAMED), ".")
 
 
 def unchanged(run: Run) -> Iterator[Section]:
     if rows := [row for row in _split(run)[1] if row.metric]:
         yield Section(words.count(len(rows), "unchanged figure"), [_table(run, rows)], folded=True)
-
-
-def unavailable(run: Run) -> Iterator[Section]:
-    by_reason: dict[str, list[str]] = {}
-    for each in run.scenarios:
-        if each.verdict == "unavailable" and each.note:
-            by_reason.setdefault(each.note, []).append(each.name)
-    if by_reason:
-        items = [(*words.listed(names), f": {reason}") for reason, names in by_reason.items()]
-        yield Section("Unavailable", [Items(items)])
 
 
 def _table(run: Run, rows: Sequence[_VerdictRow]) -> Table:

@@ -6,7 +6,15 @@ from kbench import catalog
 from kbench.core.figures import HasFigures
 from kbench.core.metrics import TIME, Metric
 from kbench.core.records import Commit, MeterName
-from kbench.core.runs import EXIT_CODES, MetricResult, Run, ScenarioResult, Verdict, unit_name
+from kbench.core.runs import (
+    EXIT_CODES,
+    Coverage,
+    MetricResult,
+    Run,
+    ScenarioResult,
+    Verdict,
+    unit_name,
+)
 from kbench.outputs.blocks import Code, Phrase
 from kbench.outputs.points import Result
 
@@ -130,3 +138,14 @@ def patch_number(run: Run, commit: str) -> str:
 
 def table_source(source: str) -> str:
     return "synthetic" if source == "synthetic" else f"from {source}"
+
+
+def coverage_gap(found: Coverage | None) -> str:
+    """Return a warning if no edited function is known to have run, or else nothing."""
+    if not found or found.ran:
+        return ""
+    if found.unknown:
+        return "this change may not have been exercised"
+    if found.other_edits:
+        return "the functions of this change were not exercised" if found.not_run else ""
+    return "this change was not exercised" if found.not_run or found.unbuilt else ""

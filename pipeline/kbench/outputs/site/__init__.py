@@ -1,13 +1,15 @@
 """The history as a static site that needs no network and no server."""
 
 import json
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import jinja2
 import vl_convert
 
 from kbench import catalog
+from kbench.core.errors import UsageError
 from kbench.core.metrics import Metric, label
 from kbench.core.records import Measurement
 from kbench.core.rule import Rule
@@ -18,13 +20,15 @@ from kbench.outputs.history import History
 from kbench.outputs.points import Result
 from kbench.outputs.redaction import redacted
 from kbench.outputs.site import graphs, links, picker, state
-from kbench.outputs.site.folder import SiteFolder
 from kbench.outputs.site.links import page_name
+from kbench.system.files import write_output
 
 _WEB = Path(__file__).parent.parent / "web"
 _COMPACT = (",", ":")
 _PHONE_WIDTH = 42  # characters
 _MOST_FIGURES = 200  # of the front page's table
+_RUN_PAGE = re.compile(r"run-[0-9a-f]{24}\.html")
+_HEAD = b' - kbench</title>\n<link rel="icon" href="data:,">'  # every release put this in each page
 
 _Loader = Callable[[str], Measurement | None]
 
@@ -40,22 +44,24 @@ def write(
 ) -> None:
     """The other files go beside the page `index`. `load` gives a whole measurement by its id."""
     history = History(results, list(map(redacted, runs)), rule, metrics, load=load)
-    templates = _templates(index.name)
-    templates.globals.update(history=history)
-
     runs_page, picker_page = (links.beside(index.name, name) for name in (links.RUNS, links.PICKER))
+    templates = _templates()
+    templates.globals.update(history=history, index=index.name)
+    templates.globals.update(picker=picker_page, all_runs=runs_page)
+
     files = {p.name: p.read_text("utf-8") for p in (*_WEB.glob("*.css"), *_WEB.glob("*.js"))}
     files["vega.js"] = vl_convert.javascript_bundle(None)  # type: ignore[arg-type]
-    folder = SiteFolder(index.parent, [index.name, runs_page, picker_page, "kernels.js", *files])
+    folder = index.parent
+    _refuse_to_replace(folder, [index.name, runs_page, picker_page, "kernels.js", *files])
 
     def page(name: str, template: str, **values: object) -> None:
-        folder.put(name, templates.get_template(template).render(values))
+        _put(folder / name, templates.get_template(template).render(values))
 
     shown = [run for run in reversed(history.runs) if run.verdict or run.failures or run.profile]
     # A page comes first, since it shows a later command that the other files are kbench's.
     page(runs_page, "runs.html", runs=shown)
     for name, text in (files | {".nojekyll": ""}).items():
-        folder.put(name, text)
+        _put(folder / name, text)
     for run in shown:
         own = filter(None, map(history.results.get, sorted(run_report.measurement_ids(run))))
         report = run_report.compose(run, own, whole_shape=True)
@@ -68,7 +74,7 @@ def write(
         "metrics": [metric.name for metric in history.metrics if metric.name in drawn],
     }
     store = json.dumps(picker.data(history, suites), separators=_COMPACT)
-    folder.put("kernels.js", f"const STORE = {store};\n")
+    _put(folder / "kernels.js", f"const STORE = {store};\n")
     page(picker_page, "compare.html", choices=choices)
 
     newest = sorted(history.curves, key=lambda curve: (curve.main, curve.points[-1].created))
@@ -85,7 +91,32 @@ def write(
         suites=suites,
         choices=choices,
     )
-    folder.remove_stale_pages()
+    kept = {index.name, *map(page_name, shown)}
+    for file in folder.iterdir():
+        if _RUN_PAGE.fullmatch(file.name) and file.name not in kept:  # its run has left the store
+            file.unlink()
+
+
+def _refuse_to_replace(folder: Path, names: Iterable[str]) -> None:
+    """The folder may hold the user's own files too, and one may have a name of the site's."""
+    folder.mkdir(parents=True, exist_ok=True)
+    has_site = any(map(_is_our_page, folder.glob("*.html")))
+    for file in (folder / name for name in names):
+        ours = _is_our_page(file) if file.suffix == ".html" else has_site
+        if not ours and file.exists() and file.stat().st_size:
+            raise UsageError(
+                f"the site would replace {file}, which kbench did not make; "
+                "move it away, or choose another --output"
+            )
+
+
+def _is_our_page(file: Path) -> bool:
+    return file.is_file() and _HEAD in file.read_bytes()
+
+
+def _put(file: Path, text: str) -> None:
+    if not (file.is_file() and file.read_bytes() == text.encode()):
+        write_output(file, text)
 
 
 def _suites(results: Sequence[Result], listing: Listing) -> dict[str, tuple[str, ...]]:
@@ -98,7 +129,7 @@ def _suites(results: Sequence[Result], listing: Listing) -> dict[str, tuple[str,
     }
 
 
-def _templates(index: str) -> jinja2.Environment:
+def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_WEB),
         autoescape=True,
@@ -108,17 +139,10 @@ def _templates(index: str) -> jinja2.Environment:
         auto_reload=False,
     )
     templates.policies["json.dumps_kwargs"] = {"separators": _COMPACT}
-    templates.tests.update(a=isinstance, wide=_is_wide)
+    templates.tests.update(a=isinstance, wide=_is_wide, phrase=lambda x: isinstance(x, str | tuple))
     templates.filters.update(clean=blocks.clean, one_line=blocks.one_line, for_page=charts.for_page)
     templates.globals.update(
-        blocks=blocks,
-        words=words,
-        links=links,
-        label=label,
-        line_cost=source_lines.line_cost,
-        index=index,
-        picker=links.beside(index, links.PICKER),
-        all_runs=links.beside(index, links.RUNS),
+        blocks=blocks, words=words, links=links, label=label, line_cost=source_lines.line_cost
     )
     return templates
 

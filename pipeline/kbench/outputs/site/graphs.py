@@ -32,7 +32,7 @@ def of_history(history: History, suites: Mapping[str, tuple[str, ...]]) -> dict[
         return {"step": [size, lead, ", ".join(cited)]}
 
     panels = []
-    for curves in charts.grouped(history, lambda curve: rank[suites[curve.points[0].scenario]]):
+    for curves in charts.by_chart(history, lambda curve: rank[suites[curve.points[0].scenario]]):
         first = curves[0]
         own = suites[first.points[0].scenario]
         title = f"{first.metric.name.capitalize()}: {words.joined(own)} "
