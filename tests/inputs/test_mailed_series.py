@@ -84,6 +84,20 @@ THREADS = {
     ),
     "only the cover of v2": (V1 + V2[:1], "a b", "patch 1/2 of v2 is missing"),
     "v2 of one patch": ([*V1, mail("x", "[PATCH v2 2/2] two", NOTES, to="b")], "a x", "earlier"),
+    "v3 of one patch, after v2 of the other": (
+        [
+            *V1,
+            mail("x", "[PATCH v2 2/2] two", NOTES, to="b"),
+            mail("y", "[PATCH v3 1/2] one", UNBUILT, to="a"),
+        ],
+        "y x",
+        "earlier",
+    ),
+    "a cover and one patch of v2": (
+        [*V1, V2[0], mail("x", "[PATCH v2 2/2] two", NOTES, to="b")],
+        "a x",
+        "earlier",
+    ),
     "v2 in the cover alone": (V1 + V2[:1] + [m.replace(" v2", "") for m in V2[1:]], "a2 b2", "v2"),
     "an RFC comes first": (
         [mail("x", "[RFC v3] a", SLOW), mail("y", "[PATCH] a", NOTES, day=2)],
@@ -156,6 +170,11 @@ def test_a_reply_is_known_by_its_headers_too(read, subject):
     [
         ([mail(n, f"[PATCH {n} of 3] a", SLOW) for n in "13"], "patch 2/3 is missing"),
         ([V1[1], V2[2]], "patch 1/2 of v2 is missing"),
+        ([*V1, mail("x", "[PATCH v2 2/2] two", NOTES, to="a")], "patch 1/2 of v2 is missing"),
+        (
+            [*V1, mail("x", "[PATCH v2] one", NOTES), mail("y", "[v3 2/2] two", SLOW, to="b")],
+            "patch 1/2 of v3 is missing",
+        ),
         (V1 + V2[:2], "patch 2/2 of v2 is missing"),
         ([mail(n, f"[PATCH{n}/3] {n}", SLOW) for n in "13"], "patch 2/3 is missing"),
         ([mail(n, f"[PATCH net-next({n} / 3)] {n}", SLOW) for n in "12"], "patch 3/3 is missing"),
@@ -209,6 +228,8 @@ def test_the_base_is_that_of_the_version(read):
     assert read(*V1).base_commit == ID
     assert read(*V1, *V2).base_commit == ""
     assert read(*THREADS["v2 of one patch"][0]).base_commit == ID
+    cover = mail("c2", "[PATCH v2 0/2] cover", to="b", tail=f"base-commit: {ID[::-1]}\n")
+    assert read(*V1, cover, *V2[1:]).base_commit == ID[::-1]
 
 
 def test_an_archive_a_maildir_and_a_folder_give_the_same_commits(repo, tmp_path):
@@ -263,7 +284,7 @@ def test_encoded_words_in_a_subject(header, subject):
     assert parse_mail(mail("a", header).encode()).subject == subject
 
 
-def test_neither_b4_nor_git_am_uses_the_network_or_the_users_settings(repo, tmp_path, monkeypatch):
+def test_neither_b4_nor_git_uses_the_network_or_the_users_settings(repo, tmp_path, monkeypatch):
     def forbidden(*arguments, **_):
         pytest.fail(f"b4 reached out: {arguments}")
 
@@ -273,6 +294,7 @@ def test_neither_b4_nor_git_am_uses_the_network_or_the_users_settings(repo, tmp_
     (tmp_path / "config").write_text(
         f"[core]\nattributesFile = {tmp_path}/attributes\n[am]\nmessageid = true\n"
         f'[filter "mine"]\nsmudge = touch {tmp_path}/ran\n[commit]\ngpgSign = true\n'
+        "[i18n]\ncommitEncoding = ISO-8859-1\n[apply]\nwhitespace = fix\n"
     )
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "config"))
     monkeypatch.setattr(socket, "socket", forbidden)

@@ -77,7 +77,7 @@ def test_a_pipe():
     os.write(writer, gzip.compress(LIST))
     os.close(writer)
     try:
-        assert read_routes(Path(f"/dev/fd/{reader}")).summary().ipv4 == 4
+        assert read_routes(Path(f"/dev/fd/{reader}")).summary()["ipv4"] == 4
     finally:
         os.close(reader)
 
@@ -139,7 +139,7 @@ def test_the_command(tmp_path, capsys):
 )
 def test_real_tables(shared_data, name, ipv4, ipv6):
     summary = read_routes(shared_data / "routes" / name).summary()
-    assert (summary.ipv4, summary.ipv6) == (ipv4, ipv6)
+    assert (summary["ipv4"], summary["ipv6"]) == (ipv4, ipv6)
 
 
 def test_a_real_broken_download(shared_data):

@@ -42,7 +42,7 @@ def test_json_is_never_held_whole(tmp_path, monkeypatch):
     size = (tmp_path / "table").write_text(frr_json(1500))
     tracemalloc.start()
     try:
-        assert read_routes(tmp_path / "table").summary().ipv4 == 1500
+        assert read_routes(tmp_path / "table").summary()["ipv4"] == 1500
         assert tracemalloc.get_traced_memory()[1] < size / 3
     finally:
         tracemalloc.stop()

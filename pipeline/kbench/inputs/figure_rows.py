@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from kbench.inputs.quantities import time_unit
+from kbench.inputs.figures import Cells, time_unit
 from kbench.system import delimited
 from kbench.system.input_files import Refusal
 from kbench.system.text import decode
@@ -27,7 +27,7 @@ class Sheet:
     delimiter: str
     columns: list[str]
     units: dict[str, str]  # of the median and the MAD, where the header gives them
-    rows: dict[int, dict[str, str]]  # for each line number, the cells by column
+    rows: dict[int, Cells]  # by line number
 
 
 def column(cell: str) -> str:
@@ -55,9 +55,9 @@ def read_sheet(path: Path, ignored: Collection[str]) -> Sheet:
             )
         units |= {key: unit} if unit else {}
 
-    rows: dict[int, dict[str, str]] = {}
+    rows: dict[int, Cells] = {}
     most = min(_MAX_ROWS, _MAX_CELLS // len(header))
-    reader = delimited.rows(lines, delimiter)
+    reader = delimited.rows(lines, delimiter=delimiter)
     try:
         for cells in reader:
             line = start + reader.line_num

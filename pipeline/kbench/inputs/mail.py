@@ -1,6 +1,5 @@
 """Parses a mail's headers and the tags in its subject, and finds the replies in a thread."""
 
-import logging
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -10,9 +9,6 @@ from email.parser import HeaderParser
 from email.utils import mktime_tz, parseaddr, parsedate_tz
 
 import b4
-
-b4.can_network = False
-logging.getLogger("b4").addHandler(logging.NullHandler())
 
 _TAGS = re.compile(r"(?:\[[^]]*\]\s*)*")
 _PATCH_TAG = re.compile(r"\[[^]]*(?:\bPATCH|\bRFC\b|\d/\d)[^]]*\]", re.I)
@@ -39,10 +35,10 @@ class Mail:
     parent: "Mail | None" = None
     # The rest is filled in when git decodes the mail.
     text: str = ""  # the body, with the diff
+    body: bytes = b""  # the commit message, after its subject
     diff: bytes = b""
     has_diff: bool = False
-    author_name: str = ""
-    author_date: int | None = None
+    info: dict[str, str] = field(default_factory=dict)  # the commit's Author, Email, Subject, Date
 
     def __str__(self) -> str:
         subject = repr(self.subject) if self.subject else "a mail without a subject"
@@ -50,7 +46,7 @@ class Mail:
 
     @property
     def title(self) -> str:
-        return _title(self.subject)
+        return _TAGS.sub("", self.subject, count=1)
 
     @property
     def numbered(self) -> bool:
@@ -59,6 +55,10 @@ class Mail:
     @property
     def is_cover(self) -> bool:
         return self.numbered and not self.tags.counter
+
+    @property
+    def place(self) -> tuple[int, int]:
+        return self.tags.counter, self.tags.expected
 
     def ancestors(self) -> Iterator["Mail"]:
         seen, mail = {self}, self.parent
@@ -75,10 +75,19 @@ class Mail:
 @dataclass
 class PatchSeries:
     mails: list[Mail]  # the patches to apply, in order
-    base_commit: str
-    prerequisites: tuple[str, ...]  # patch ids
-    notes: list[str] = field(default_factory=list)  # tell the user what was left out
+    heads: list[Mail]  # the mails that may name its base: a first patch, a cover letter
+    notes: list[str]  # tell the user what was left out
     name: str = ""  # what messages call it
+
+    @property
+    def base_commit(self) -> str:
+        return "".join(stated_ids("base-commit", self.heads)[:1])
+
+
+def stated_ids(name: str, mails: Sequence[Mail]) -> list[str]:
+    """Return the ids in lines such as `base-commit: ID`, from the first mail that has any."""
+    found = (re.findall(rf"^{name}: ([0-9a-f]{{7,64}})\b", mail.text, re.M) for mail in mails)
+    return next(filter(None, found), [])
 
 
 def parse_mail(raw: bytes, file: str = "", apply_options: tuple[str, ...] = ()) -> Mail:
@@ -90,7 +99,7 @@ def parse_mail(raw: bytes, file: str = "", apply_options: tuple[str, ...] = ()) 
     subject, sender = _decoded(subject), _decoded(sender)
     earlier = f"{headers.get('References', '')} {headers.get('In-Reply-To', '')}"
     answers = _MESSAGE_ID.findall(earlier)[::-1]
-    text = _GLUED_VERSION.sub(" ", _NUMBER.sub(r" \1/\2 ", subject.removesuffix(_title(subject))))
+    text = _GLUED_VERSION.sub(" ", _NUMBER.sub(r" \1/\2 ", _TAGS.findall(subject)[0]))
     # Patchwork writes "net,v2,1/3".
     tags = b4.LoreSubject(text.replace(",", " ").replace("=?", ""))
     sent = parse_date(date)
@@ -152,7 +161,3 @@ def _decoded(header: str) -> str:
     with suppress(UnicodeError):
         return " ".join(HeaderRegistry()("Subject", header).split())
     return header
-
-
-def _title(subject: str) -> str:
-    return _TAGS.sub("", subject, count=1)

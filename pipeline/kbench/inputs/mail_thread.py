@@ -1,21 +1,19 @@
 """Picks the series to test from the mails of a thread.
 
-b4 puts the versions together. It gets only text and its configuration is never loaded, so it needs
-no network, key or file. A patch that it does not take must be a reply, a copy or part of an older
-version; otherwise the thread is refused.
+A patch that is not picked must be a reply, a copy or part of an older version. Otherwise the thread
+is refused.
 """
 
 import re
-from collections.abc import Iterable, Sequence
-from email.message import EmailMessage
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 
-import b4
-
-from kbench.inputs.left_out import changed_lines, refuse_left_out
-from kbench.inputs.mail import Mail, PatchSeries, may_be_reply
+from kbench.inputs.mail import Mail, PatchSeries, may_be_reply, stated_ids
 from kbench.inputs.mailboxes import BadSeries
 
-_MAX_VERSIONS = 100  # b4 recurses through them
+_NO_TITLES = {"", "*** SUBJECT HERE ***"}
+_VERSION_LINK = re.compile(r"\b(?:v\d+|RFC)\b.{0,80}?\s{0,20}https?://(\S+)", re.I)
+_CHANGE_ID = re.compile(r"^change-id: (\S+)", re.M)
 
 
 def newest_version(mails: Sequence[Mail]) -> PatchSeries:
@@ -36,7 +34,7 @@ def newest_version(mails: Sequence[Mail]) -> PatchSeries:
 
     latest, superseded = _last_posting([mail for mail in mails if mail.has_diff or mail.numbered])
     series = _assemble(latest)
-    refuse_left_out(mails, series.mails)
+    _refuse_left_out(mails, series.mails)
     diffs = [mail for mail in suggestions if mail.has_diff]
     series.notes += [f"Passed over as a reviewer's diff: {mail.subject}" for mail in diffs]
     series.notes += [f"Passed over for a later posting: {mail.subject}" for mail in superseded]
@@ -86,53 +84,67 @@ def _last_posting(mails: list[Mail]) -> tuple[list[Mail], list[Mail]]:
 
 
 def _assemble(mails: list[Mail]) -> PatchSeries:
-    """Have b4 build the newest version, with any patches that it reuses from older ones."""
-    given: dict[str, Mail] = {}
-    faults: dict[int, BadSeries] = {}
-    numbers = sorted({mail.tags.revision for mail in mails}, reverse=True)
-    if len(numbers) > _MAX_VERSIONS:
-        raise BadSeries(f"{len(numbers):,} versions in it; give one thread")
+    """Take the newest version that has a patch, with any patches that it reuses from older ones."""
+    numbers = {mail.tags.revision for mail in mails if not mail.is_cover}
+    newest = oldest = max(numbers)
+    versions = {}
     for number in numbers:
         try:
-            own = _in_order([mail for mail in mails if mail.tags.revision == number])
-            given |= {_id_for_b4(mail): mail for mail in own}
-        except BadSeries as error:
-            faults[number] = error
+            versions[number] = _in_order([mail for mail in mails if mail.tags.revision == number])
+        except BadSeries:
+            if number == newest:  # testing an older version instead would be a guess
+                raise
+    known = {mail for version in versions.values() for mail in version}
+    found = {mail.place: mail for mail in versions[newest]}
+    total = versions[newest][0].tags.expected
+    places = [(counter, total) for counter in range(1, total + 1)]
+    while missing := [place for place in places if place not in found]:
+        sent = [mail for mail in versions[oldest] if not mail.is_cover]
+        if oldest - 1 not in versions or not all(_answers_own_older(m, known) for m in sent):
+            which = f" of v{newest}" if any(mail.tags.revision != 1 for mail in mails) else ""
+            raise BadSeries(f"patch {missing[0][0]}/{total}{which} is missing")
+        oldest -= 1
+        found = {mail.place: mail for mail in versions[oldest]} | found
 
-    missing: list[str] = []
-    for number in numbers:
-        if number in faults:  # testing an older version instead would be a guess
-            raise faults[number]
-        box = _mailbox(given.values())
-        series = box.get_series(number, codereview_trailers=False)
-        found = [given[m.msgid] if m else None for m in series.patches[1:]] if series else [None]
-        if not series or None in found:
-            total = max(mail.tags.expected for mail in mails if mail.tags.revision == number)
-            which = "" if numbers == [1] else f" of v{number}"
-            missing.append(f"patch {found.index(None) + 1}/{total}{which} is missing")
-            if series:  # only a cover letter without any of its patches may be passed over
-                raise BadSeries(missing[-1])
-            continue
-        patches = list(filter(None, found))
-        notes = [f"Of the versions in the thread, v{number} is tested."] if numbers[1:] else []
-        notes += [f"A later version is incomplete: {each}." for each in missing]
-        oldest = min(mail.tags.revision for mail in patches)
-        if oldest != number:
-            notes.append(f"The patches that v{number} does not replace are of earlier versions.")
-        sources = [each for n in numbers if oldest <= n <= number and (each := box.series.get(n))]
-        head = next((each for each in sources if each.base_commit), series)
-        prerequisites = tuple(head.prereq_patch_ids or ())
-        return PatchSeries(patches, head.base_commit or "", prerequisites, notes)
-    raise BadSeries(missing[0])
+    totals = {mail.tags.revision: mail.tags.expected for mail in mails}
+    notes = [f"Of the versions in the thread, v{newest} is tested."] if len(totals) > 1 else []
+    for later in sorted((number for number in totals if number > newest), reverse=True):
+        lacks = f"patch 1/{totals[later]} of v{later} is missing"
+        notes.append(f"A later version is incomplete: {lacks}.")
+    if oldest != newest:
+        notes.append(f"The patches that v{newest} does not replace are of earlier versions.")
+    heads = [
+        [mail for mail in versions[number] if mail.tags.counter < 2]
+        for number in range(newest, oldest - 1, -1)
+    ]
+    with_base = next((each for each in heads if stated_ids("base-commit", each)), heads[0])
+    return PatchSeries([found[place] for place in places], with_base, notes)
+
+
+def _answers_own_older(patch: Mail, known: Collection[Mail]) -> bool:
+    """True of a reply to an older version of the same n/m. Only such a patch may be sent alone."""
+    newer = patch
+    for older in (each for each in patch.ancestors() if each.has_diff):
+        if older not in known or older.tags.revision >= newer.tags.revision:
+            break
+        if older.place == patch.place:
+            return True
+        newer = older
+    return False
 
 
 def _in_order(mails: list[Mail]) -> list[Mail]:
-    """Drop the copies among one version's mails, and number the patches that have no n/m."""
+    """Return one version's patches without copies, then its cover. Add any missing n/m."""
     slots: dict[object, Mail] = {}
     for mail in sorted(mails, key=lambda mail: (mail.date or 0) * mail.tags.resend):
         slot = mail.tags.counter if mail.numbered else mail.title or mail
         other = slots.get(slot)
-        if other and slot and not mail.tags.resend and changed_lines(mail) != changed_lines(other):
+        if (
+            other
+            and slot
+            and not mail.tags.resend
+            and _changed_lines(mail) != _changed_lines(other)
+        ):
             raise BadSeries(
                 f"patch {mail.tags.counter}/{mail.tags.expected} is there twice, and no version "
                 f"tells {other} from {mail}"
@@ -147,38 +159,89 @@ def _in_order(mails: list[Mail]) -> list[Mail]:
         total = max(len(patches), slots[0].tags.expected if 0 in slots else 0)
         for number, mail in enumerate(patches, 1):
             mail.tags.counter, mail.tags.expected = number, total
-    total = max((mail.tags.expected for mail in patches), default=1)
+    total = max(mail.tags.expected for mail in patches)
     for mail in patches:
         if mail.tags.expected != total or mail.tags.counter > total:
             raise BadSeries(f"{mail} is not one of the series of {total}")
         if not mail.has_diff:
             raise BadSeries(f"patch {mail.tags.counter}/{total} holds no diff")
-    cover = [slots[0]] if 0 in slots and (not patches or slots[0].tags.expected == total) else []
-    return cover + patches
+    return [*patches, slots[0]] if 0 in slots and slots[0].tags.expected == total else patches
 
 
-def _id_for_b4(mail: Mail) -> str:
-    return f"{id(mail)}@kbench"
+def _changed_lines(mail: Mail) -> tuple[str, ...]:
+    """Return what copies of a patch share. Each mailing list adds a footer of its own."""
+    text = mail.text.rpartition("\n-- \n")[0] or mail.text
+    return tuple(re.findall(r"^(?:[-+]|diff --git ).*", text, re.M))
 
 
-def _mailbox(mails: Iterable[Mail]) -> b4.LoreMailbox:
-    """Call `get_series` on it only once: a second call would count a cover letter twice."""
-    box = b4.LoreMailbox()
+def _refuse_left_out(mails: Sequence[Mail], tested: Sequence[Mail]) -> None:
+    """Each patch among `mails` must be tested, be a copy, or belong to an older version.
+
+    A lower version number is not enough, since it may be that of another series. The two postings
+    must also be linked, and their dates must not say the opposite.
+    """
+    postings = _postings(mails)
+    taken = set(tested)
+    waiting = [each for each in postings if taken.isdisjoint(each)]
+    newer = [mail for each in postings if not taken.isdisjoint(each) for mail in each]
+    accounted = set(newer)
+    waiting = [each for each in waiting if _is_earlier(each, newer)]
+    while newer:
+        references = set().union(*map(_references, newer))
+        older = [each for each in waiting if any(_names(mail) & references for mail in each)]
+        newer = [mail for each in older for mail in each]
+        accounted.update(newer)
+        waiting = [each for each in waiting if each[0] not in accounted]
+
+    diffs = {_changed_lines(mail) for mail in tested}
+    # A cover letter without a number is known by the patches that answer it.
+    covers = {mail.parent for mail in mails if mail.has_diff}
     for mail in mails:
-        box.add_message(_for_b4(mail))
-    for message in box.msgid_map.values():
-        message._git_patch_id = ""  # or b4 starts git, with the user's configuration
-    return box
+        if mail in accounted or mail.is_cover:
+            continue
+        if mail.has_diff and _changed_lines(mail) not in diffs:
+            raise BadSeries(
+                f"{mail} would be left out, and nothing shows that it is an older version of "
+                f"{tested[0]}; give one series"
+            )
+        if not mail.has_diff and mail.tags.patch and mail not in covers:
+            raise BadSeries(f"{mail} holds no diff that git can read")
 
 
-def _for_b4(mail: Mail) -> EmailMessage:
-    """Make a stand-in with clean headers, since b4 needs an id and a valid date in each mail."""
-    message, tags = EmailMessage(), mail.tags
-    message["Subject"] = f"[PATCH v{tags.revision} {tags.counter}/{tags.expected}]"
-    message["Message-ID"] = f"<{_id_for_b4(mail)}>"
-    answered = (each for each in mail.ancestors() if each.has_diff)
-    if (parent := next(answered, None)) and parent.tags.revision < tags.revision:
-        message["In-Reply-To"] = f"<{_id_for_b4(parent)}>"
-    lines = re.findall(r"^(?:base-commit|prerequisite-patch-id): [0-9a-f]{7,64}\b", mail.text, re.M)
-    message.set_content("\n".join(["---", "+++" if mail.has_diff else "", *lines]))
-    return message
+def _postings(mails: Sequence[Mail]) -> list[list[Mail]]:
+    """Group the mails that were sent together. If their numbers do not show it, each is alone."""
+    groups: dict[object, list[Mail]] = defaultdict(list)
+    for mail in mails:
+        groups[(mail.tags.revision, mail.tags.expected) if mail.numbered else mail].append(mail)
+    found = []
+    for group in groups.values():
+        titles = {(mail.tags.counter, mail.title) for mail in group}
+        if len(titles) == len(dict(titles)):
+            found.append(group)
+        else:
+            found += [[mail] for mail in group]
+    return found
+
+
+def _is_earlier(posting: list[Mail], tested: list[Mail]) -> bool:
+    """The tags decide, but a posting that was sent after the tested mails is never earlier."""
+    last = max(mail.date or 0 for mail in tested)
+    if last and min(mail.date or 0 for mail in posting) > last:
+        return False
+    own = posting[0].tags
+    return any(
+        own.revision < mail.tags.revision or own.rfc != mail.tags.rfc or mail.tags.resend
+        for mail in tested
+    )
+
+
+def _names(mail: Mail) -> set[str]:
+    """A later version may refer to this mail by its title, its message id or its change-id."""
+    return {mail.title, mail.message_id.strip("<> "), *_CHANGE_ID.findall(mail.text)} - _NO_TITLES
+
+
+def _references(mail: Mail) -> set[str]:
+    """Collect the names by which this mail may refer to an older version."""
+    answered = (id.strip("<>") for each in (mail, *mail.ancestors()) for id in each.answers)
+    linked = (part for url in _VERSION_LINK.findall(mail.text) for part in url.split("/"))
+    return {*_names(mail), *answered, *linked}

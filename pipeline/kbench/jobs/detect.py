@@ -9,13 +9,10 @@ from msgspec import Struct
 from kbench import catalog
 from kbench.catalog.judged import as_judged, time_metric
 from kbench.compare.rule import judge_metric
-from kbench.core.figures import Figure
 from kbench.core.metrics import Metric
 from kbench.core.rule import Rule
 from kbench.core.runs import Verdict
-from kbench.inputs.figure_rows import column, read_sheet
-from kbench.inputs.figure_series import FigureSeries, group_series, in_history
-from kbench.inputs.figures import FigureRow, read_figures
+from kbench.inputs.figure_series import FigureRow, read_series
 from kbench.system.input_files import Refusal, naming_file
 from kbench.system.progress import printable
 
@@ -55,53 +52,45 @@ def detect(
     time = time_metric(rule)
     # The scenarios of some built-in suites have a floor of their own.
     metrics = {name: as_judged(time, each.probe) for name, each in catalog.scenarios().items()}
-    changes, comparisons = [], 0
+    steps: list[ChangedStep | None] = []
     with naming_file(path):
-        sheet = in_history(read_sheet(path, [column(name) for name in ignored]))
-        figures = read_figures(sheet, unit, decimal_mark)
-        for series in group_series(sheet, figures, [column(name) for name in series_by]):
-            metric = metrics.get(series.scenario, time)
-            _refuse_two_figures(series, rule, metric)
-            for base, head in pairwise(series.figures):
-                comparisons += 1
-                if change := _change(series, base, head, rule, metric):
-                    changes.append(change)
-        if not comparisons:
+        for rows in read_series(path, unit, decimal_mark, series_by, ignored):
+            metric = metrics.get(rows[0].scenario, time)
+            _refuse_two_figures(rows, rule, metric)
+            steps += [_change(base, head, rule, metric) for base, head in pairwise(rows)]
+        if not steps:
             raise Refusal("nothing to compare: no series and scenario has two medians")
-    return Detection(changes=tuple(changes), comparisons=comparisons)
+    return Detection(changes=tuple(filter(None, steps)), comparisons=len(steps))
 
 
-def _refuse_two_figures(series: FigureSeries, rule: Rule, metric: Metric) -> None:
+def _refuse_two_figures(rows: list[FigureRow], rule: Rule, metric: Metric) -> None:
     """A kernel may be listed twice in a series only if its figures agree."""
     seen: dict[str, FigureRow] = {}
-    for row in series.figures:
+    for row in rows:
         first = seen.setdefault(row.kernel, row)
-        if first is not row and _change(series, first, row, rule, metric):
+        if first is not row and _change(first, row, rule, metric):
             raise Refusal(
                 f"lines {first.line} and {row.line} give {row.kernel[:40]!r} "
-                f"{first.median_ns:g} and {row.median_ns:g} ns in one series; keep one, give "
-                "--series-by, or name the kernels apart (a spreadsheet saves 3.10 as 3.1)"
+                f"{first.figure.median:g} and {row.figure.median:g} ns in one series; keep one, "
+                "give --series-by, or name the kernels apart (a spreadsheet saves 3.10 as 3.1)"
             )
 
 
-def _change(
-    series: FigureSeries, base: FigureRow, head: FigureRow, rule: Rule, metric: Metric
-) -> ChangedStep | None:
-    old, new = (Figure(each.median_ns, each.mad_ns, each.mad_ns) for each in (base, head))
-    result = judge_metric(rule, metric, old, new)
+def _change(base: FigureRow, head: FigureRow, rule: Rule, metric: Metric) -> ChangedStep | None:
+    result = judge_metric(rule, metric, base.figure, head.figure)
     if result.verdict == "unchanged":
         return None
     return ChangedStep(
-        series=series.series,
-        scenario=series.scenario,
+        series=head.series,
+        scenario=head.scenario,
         base=base.kernel,
         head=head.kernel,
         verdict=result.verdict,
-        delta_ns=round(head.median_ns - base.median_ns, 6),
-        base_ns=base.median_ns,
-        head_ns=head.median_ns,
+        delta_ns=round(head.figure.median - base.figure.median, 6),
+        base_ns=base.figure.median,
+        head_ns=head.figure.median,
         threshold_ns=result.threshold,
-        labels=series.labels,
+        labels=head.labels,
     )
 
 

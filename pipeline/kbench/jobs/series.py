@@ -5,15 +5,14 @@ from pathlib import Path
 
 from kbench.build.job import is_kernel_tree
 from kbench.core.runs import Patch, Run
-from kbench.inputs.applying import commit_series
-from kbench.inputs.mail import PatchSeries
+from kbench.inputs.applying import commit_series, lacking
+from kbench.inputs.mail import PatchSeries, stated_ids
 from kbench.inputs.mailboxes import BadSeries
 from kbench.inputs.mailed_series import read_thread
 from kbench.jobs.ci import CiRequest, judge_revision, keep
 from kbench.jobs.run_steps import new_run
 from kbench.measure.bench import Bench
-from kbench.source import am
-from kbench.source.repository import FULL_ID, Repository
+from kbench.source.repository import FULL_ID
 from kbench.system import progress
 
 
@@ -63,12 +62,13 @@ def prepare(
 ) -> Applied:
     """Apply the series to `base`, or else to its `base-commit`, or else to `fallback`."""
     repo, wanted, notes = bench.repo, series.base_commit, list(series.notes)
+    prerequisites = stated_ids("prerequisite-patch-id", series.heads)
     # To look for an abbreviated id, a mirror would fetch everything.
     own = (repo.obtain if FULL_ID.fullmatch(wanted) else repo.find)(wanted) if wanted else None
     name = base or (own and own[:12]) or fallback
     if not name:
         unknown = f"its base-commit {wanted} is not in {repo.name}"
-        needs = "".join(f"\nIt also needs the patch with the id {p}" for p in series.prerequisites)
+        needs = "".join(f"\nIt also needs the patch with the id {p}" for p in prerequisites)
         raise BadSeries(
             f"{series.name}: {unknown if wanted else 'it has no base-commit'}, "
             f"so --mbox needs --base{needs}"
@@ -79,7 +79,7 @@ def prepare(
     if wanted and own != start:
         absent = "" if own else ", which this repository does not have"
         notes.append(f"Applied to {name}, and not to its base-commit {wanted}{absent}.")
-    ids = ", ".join(am.lacking(repo, series.prerequisites, start, own))
+    ids = ", ".join(lacking(repo, prerequisites, start, own))
     lacks = ids and f"a prerequisite was not found in {name}: patch id {ids}"
     if lacks and not base:
         raise BadSeries(f"{series.name}: {lacks}; give a --base that has it")
@@ -93,7 +93,3 @@ def prepare(
     bench.trust.only(start, [each.commit for each in patches], senders_base=bool(own and not base))
     progress.say(f"applied the series of {len(patches)} to {name}")
     return Applied(start, patches, tuple(notes), lacks)
-
-
-def apply_series(repo: Repository, mbox: Path, base: str) -> tuple[Patch, ...]:
-    return commit_series(repo, read_thread(repo, mbox), repo.resolve(base), base)

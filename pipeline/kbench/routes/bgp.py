@@ -19,10 +19,7 @@ _BEST = re.compile(r"\s*[NVI]?\*[>=]i? *[\da-f.:]+/\d+(\s+\S+|\s.*\s[ie?])?\s*$"
 _VRF = re.compile(r"\s*BGP table version is (?:.*, vrf id (\S+))?")
 _ORIGINS = ("i", "e", "?")
 _NETWORK_COLUMNS = 8
-
-
-def recognises(line: str) -> bool:
-    return bool(_HEADING.match(line) or _OTHER_FAMILY.match(line) or _BEST.match(line))
+SIGNS = (_HEADING, _OTHER_FAMILY, _BEST)
 
 
 def read(lines: Iterator[str], builder: TableBuilder) -> None:

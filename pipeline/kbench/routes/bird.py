@@ -20,10 +20,7 @@ _FURTHER_HOP = re.compile(rf"\s*{_HOP}(?:.* weight (?P<weight>\S+))?")
 _RECURSIVE_HOP = re.compile(r"\s*via (\S+)(?: \S+)? table \S")  # BIRD 3 leaves it unresolved
 _TABLE = re.compile(r"\s*Table (\S+):\s*$")
 _ATTRIBUTE = re.compile(r"\s+(?:[A-Za-z][\w. ]*:(?:\s|$)|\()")  # `show route all` adds these
-
-
-def recognises(line: str) -> bool:
-    return _ROUTE.match(line) is not None
+SIGNS = (_ROUTE,)
 
 
 def read(lines: Iterator[str], builder: TableBuilder) -> None:

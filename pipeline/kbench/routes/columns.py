@@ -58,7 +58,7 @@ class CsvLayout:
     def read(self, lines: Iterator[str], builder: TableBuilder) -> None:
         has_lengths, doubt = False, None
         try:
-            for row in rows(lines, self.delimiter):
+            for row in rows(lines, delimiter=self.delimiter):
                 try:
                     self._add(row, builder)
                 except BadRoute:

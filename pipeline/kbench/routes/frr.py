@@ -29,10 +29,7 @@ _UNUSED = re.compile(r" inactive\b| \(recursive\)")
 _DETAILS = re.compile(r"(?:via ([^\s,]+)|is directly connected)[^,]*(?:, (?!weight )([^\s,]+))?")
 _WEIGHT = re.compile(r", weight ([^\s,]+)")
 _AGE = re.compile(r",\s*\d[\d:wdhm]+\s*$")
-
-
-def recognises(line: str) -> bool:
-    return _ROUTE.match(line) is not None
+SIGNS = (_ROUTE,)
 
 
 def read(lines: Iterator[str], builder: TableBuilder) -> None:

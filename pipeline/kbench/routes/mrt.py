@@ -39,7 +39,11 @@ def read(stream: BufferedIOBase, builder: TableBuilder) -> str:
             if len(header) < _HEADER.size:
                 raise EOFError
             kind, subtype, size = _HEADER.unpack(header)
-            _check_header(kind, size)
+            if kind not in (_TABLE_DUMP, _TABLE_DUMP_V2):
+                other = f"type {kind} is not a BGP table dump"
+                raise BadRoute(NOT_A_TABLE if kind in _UPDATES else other)
+            if size > limits.ENTRY_BYTES:
+                raise BadRoute(f"damaged: it claims {size:,} bytes")
             body = stream.read(size)
             if len(body) < size:
                 raise EOFError
@@ -59,15 +63,6 @@ def read(stream: BufferedIOBase, builder: TableBuilder) -> str:
     except BadRoute as error:
         raise Refusal(f"MRT record {number:,} (byte {offset:,}): {error}") from error
     return "MRT TABLE_DUMP" if kind == _TABLE_DUMP else "MRT TABLE_DUMP_V2"
-
-
-def _check_header(kind: int, size: int) -> None:
-    if kind in _UPDATES:
-        raise BadRoute(NOT_A_TABLE)
-    if kind not in (_TABLE_DUMP, _TABLE_DUMP_V2):
-        raise BadRoute(f"type {kind} is not a BGP table dump")
-    if size > limits.ENTRY_BYTES:
-        raise BadRoute(f"damaged: it claims {size:,} bytes")
 
 
 def _table_dump(subtype: int, body: bytes, builder: TableBuilder) -> None:

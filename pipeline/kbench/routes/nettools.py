@@ -36,10 +36,8 @@ _PROC_IPV6 = re.compile(
 _NO_GATEWAY = {"0.0.0.0", "::", "[::]", "*", "-"}
 _RTF_REJECT, _RTF_NONEXTHOP, _RTF_CACHE = 0x200, 0x200000, 0x1000000
 _NULL_METRIC = 0xFFFFFFFF  # marks the kernel's entry for "no route"
-
-
-def recognises(line: str) -> bool:
-    return bool(_HEADING.match(line) or _IPV4.match(line) or _IPV6.match(line))
+SIGNS = (_HEADING, _IPV4, _IPV6)
+PROC_SIGNS = (_PROC_HEADING, _PROC_IPV4, _PROC_IPV6)
 
 
 def read(lines: Iterator[str], builder: TableBuilder) -> None:
@@ -69,10 +67,6 @@ def _numeric(network: str) -> str:
     if not is_prefix(network) and re.fullmatch(r"[a-z_][\w.-]*", network, re.I):
         raise BadRoute(f"{quoted(network)} is a name, not an address; print the table with -n")
     return network
-
-
-def recognises_proc(line: str) -> bool:
-    return bool(_PROC_HEADING.match(line) or _PROC_IPV4.match(line) or _PROC_IPV6.match(line))
 
 
 def read_proc(

@@ -1,10 +1,10 @@
 """Reads a routing table from a file. The content, not the name, shows the format."""
 
+from collections import Counter
 from dataclasses import dataclass
 from io import BufferedIOBase
 from pathlib import Path
-
-from msgspec import Struct
+from typing import Any
 
 from kbench.core.scenarios import Family
 from kbench.routes import limits, mrt, text
@@ -16,42 +16,28 @@ from kbench.system.input_files import Refusal, head, naming_file, unpacked
 from kbench.system.text import encoding_of
 
 
-class RouteSummary(Struct, frozen=True, kw_only=True):
-    """What `kbench routes` prints. Counts are of distinct prefixes."""
-
-    ipv4: int
-    ipv6: int
-    format: str
-    compression: str | None
-    ipv4_lengths: dict[int, int]
-    ipv6_lengths: dict[int, int]
-    next_hops: int = 0  # distinct next hops of the routes that were kept
-    multipath: int = 0  # routes with several next hops
-    blackholes: int = 0  # routes that drop or reject
-    left_out: dict[str, int] = {}  # how many routes, for each reason
-
-
 @dataclass(frozen=True)
 class RouteFile:
     tables: dict[Family, Table]
     format: str
     compression: str | None
-    left_out: dict[str, int]
+    left_out: dict[str, int]  # how many routes, for each reason
 
-    def summary(self) -> RouteSummary:
+    def summary(self) -> dict[str, Any]:
+        """Return what `kbench routes --json` prints. Counts are of distinct prefixes."""
         groups = [pair for table in self.tables.values() for pair in table.group_sizes().items()]
-        return RouteSummary(
-            ipv4=len(self.tables[4]),
-            ipv6=len(self.tables[6]),
-            format=self.format,
-            compression=self.compression,
-            ipv4_lengths=self.tables[4].lengths(),
-            ipv6_lengths=self.tables[6].lengths(),
-            next_hops=len({hop[:2] for group, _ in groups for hop in group if hop != DROP}),
-            multipath=sum(count for group, count in groups if len(group) > 1),
-            blackholes=sum(count for group, count in groups if group == (DROP,)),
-            left_out=self.left_out,
-        )
+        return {
+            "ipv4": len(self.tables[4]),
+            "ipv6": len(self.tables[6]),
+            "format": self.format,
+            "compression": self.compression,
+            "ipv4_lengths": self.tables[4].lengths(),
+            "ipv6_lengths": self.tables[6].lengths(),
+            "next_hops": len({hop[:2] for group, _ in groups for hop in group if hop != DROP}),
+            "multipath": sum(count for group, count in groups if len(group) > 1),
+            "blackholes": sum(count for group, count in groups if group == (DROP,)),
+            "left_out": self.left_out,
+        }
 
 
 def read_routes(path: Path, format: str | None = None) -> RouteFile:
@@ -86,20 +72,17 @@ def _counted(left_out: dict[str, int]) -> str:
     return "; ".join(f"{count:,} {reason}" for reason, count in left_out.items())
 
 
-def render(summary: RouteSummary) -> str:
-    lines = [", ".join(filter(None, [summary.format, summary.compression]))]
-    for family, count, lengths in (
-        ("IPv4", summary.ipv4, summary.ipv4_lengths),
-        ("IPv6", summary.ipv6, summary.ipv6_lengths),
-    ):
-        commonest = sorted(lengths, key=lengths.__getitem__, reverse=True)[:3]
-        shares = ", ".join(f"{lengths[length] / count:.0%} /{length}" for length in commonest)
-        lines.append(f"{family}: {count:,} routes" + (f" ({shares})" if count else ""))
-    if summary.next_hops or summary.blackholes:
+def render(summary: dict[str, Any]) -> str:
+    lines = [", ".join(filter(None, [summary["format"], summary["compression"]]))]
+    for family in (4, 6):
+        count, lengths = summary[f"ipv{family}"], Counter(summary[f"ipv{family}_lengths"])
+        shares = ", ".join(f"{n / count:.0%} /{length}" for length, n in lengths.most_common(3))
+        lines.append(f"IPv{family}: {count:,} routes" + (f" ({shares})" if count else ""))
+    if summary["next_hops"] or summary["blackholes"]:
         lines.append(
-            f"Next hops: {summary.next_hops:,}; multipath routes: {summary.multipath:,}; "
-            f"blackholes: {summary.blackholes:,}"
+            f"Next hops: {summary['next_hops']:,}; multipath routes: {summary['multipath']:,}; "
+            f"blackholes: {summary['blackholes']:,}"
         )
-    if summary.left_out:
-        lines.append(f"Left out: {_counted(summary.left_out)}")
+    if summary["left_out"]:
+        lines.append(f"Left out: {_counted(summary['left_out'])}")
     return "\n".join(lines) + "\n"

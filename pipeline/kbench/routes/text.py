@@ -7,7 +7,7 @@ from io import BufferedIOBase, TextIOWrapper
 from itertools import chain
 from typing import BinaryIO, NamedTuple, TextIO, cast
 
-from kbench.routes import bgp, bird, columns, frr, frr_json, ip_json, limits, lists, nettools
+from kbench.routes import bgp, bird, columns, frr, frr_json, iproute, limits, lists, nettools
 from kbench.routes.builder import TableBuilder
 from kbench.routes.columns import CsvLayout
 from kbench.routes.formats import FORMATS, KNOWN_FORMATS
@@ -29,18 +29,18 @@ _Title = tuple[int, str]  # a line before the first route, with its number
 class _Reader(NamedTuple):
     name: str
     read: Callable[[Iterator[str], TableBuilder], None]
+    signs: tuple[re.Pattern[str], ...] = ()  # match a route or a heading that no other format has
     reads_titles: bool = False  # the titles name the table that the first routes are in
 
 
-_PROC_BE = partial(nettools.read_proc, order="big")
-# The test beside each reader is true of a route or a heading that no other format has.
+_PROC = _Reader(nettools.PROC_NAME, nettools.read_proc, nettools.PROC_SIGNS)
 _READERS = {
-    "frr": (frr.recognises, _Reader(frr.NAME, frr.read, reads_titles=True)),
-    "bgp": (bgp.recognises, _Reader(bgp.NAME, bgp.read)),
-    "bird": (bird.recognises, _Reader(bird.NAME, bird.read, reads_titles=True)),
-    "route": (nettools.recognises, _Reader(nettools.NAME, nettools.read)),
-    "proc": (nettools.recognises_proc, _Reader(nettools.PROC_NAME, nettools.read_proc)),
-    "proc-be": (nettools.recognises_proc, _Reader(nettools.PROC_NAME, _PROC_BE)),
+    "frr": _Reader(frr.NAME, frr.read, frr.SIGNS, reads_titles=True),
+    "bgp": _Reader(bgp.NAME, bgp.read, bgp.SIGNS),
+    "bird": _Reader(bird.NAME, bird.read, bird.SIGNS, reads_titles=True),
+    "route": _Reader(nettools.NAME, nettools.read, nettools.SIGNS),
+    "proc": _PROC,
+    "proc-be": _PROC._replace(read=partial(nettools.read_proc, order="big")),
 }
 
 
@@ -78,8 +78,8 @@ def read(stream: BufferedIOBase, encoding: str, builder: TableBuilder, format: s
         if start:
             if format not in (None, "ip", "frr", "bgp"):
                 raise Refusal(f"it is JSON, but --routes-format is {format}")
-            is_ip = format == "ip" or (not format and ip_json.recognises(start))
-            return ip_json.read(text, builder) if is_ip else frr_json.read(text, builder)
+            is_ip = format == "ip" or (not format and iproute.JSON_START.match(start))
+            return iproute.read_json(text, builder) if is_ip else frr_json.read(text, builder)
         lines = _CountedLines(text)
         try:
             return _read_lines(iter(lines), builder, format)
@@ -111,14 +111,15 @@ def _check_size(text: TextIO, is_json: bool) -> None:
 
 def _read_lines(lines: Iterator[str], builder: TableBuilder, format: str | None) -> str:
     """Skip the titles and any CSV header. The first route then shows which reader to call."""
-    readers = [pair for name, pair in _READERS.items() if format in (None, name)]
+    readers = [each for name, each in _READERS.items() if format in (None, name)]
     header: CsvLayout | None = None
     titles: list[_Title] = []
     for number, line in enumerate(lines, 1):
         if RULER.fullmatch(line) or PROMPT.match(line):
             continue
         is_comment = COMMENT.match(line)
-        reader = next((each for fits, each in readers if not is_comment and fits(line)), None)
+        fitting = (each for each in readers if any(sign.match(line) for sign in each.signs))
+        reader = None if is_comment else next(fitting, None)
         if not reader:
             if not _starts_with_address(line) and (named := columns.from_header(line)):
                 header = header if named.is_sentence(line) else named
