@@ -4,10 +4,13 @@ from pathlib import Path
 
 import pytest
 
+from kbench.build.job import BuildJob
 from kbench.build.make import Make
 from kbench.build.patches import Patches, fixes_digest
+from kbench.build.recipe import Recipe
 from kbench.core.errors import BuildError, UsageError
 from kbench.source.repository import Repository
+from kbench.system.settings import Settings, Variant
 
 PERL = "sub f {{\n\tif (!{}) {{\n\t\t@val = compute_values($hz);\n\t}}\n}}\n"
 GCC_H = """/* one header for each gcc */
@@ -251,12 +254,13 @@ def test_a_saved_command_keeps_its_pound_sign(repo, name):
     assert run("make", "-f", "-", text=makefile) == "cc -DSTR=#s\n"
 
 
-def test_an_optional_flag_goes_only_to_a_compiler_that_knows_it(tmp_path):
+def test_an_optional_flag_goes_only_to_a_compiler_that_knows_it(repo, tmp_path):
     fixes = user_folder(tmp_path, 'optional_cflags = ["-fno-such-thing", "-fno-common"]').fixes
     tree = tmp_path / "linux"
     tree.mkdir()
     (tree / "Makefile").write_text("all:;@echo $(CC)\n")
-    make = Make(tree, "x86_64", "gcc", 1, tmp_path / "ccache", 1, fixes)
+    recipe = Recipe(Settings(cache=tmp_path / "cache"), Variant(), "x86_64", align=False)
+    make = Make(recipe, BuildJob(repo, "", "", "", tuple(fixes), {}, {}), tmp_path)
     make("a tree")
     assert make.log.read_text() == "ccache gcc -fno-common\n"
 

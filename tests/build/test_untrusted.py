@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import pytest
 
-from kbench.build import leftovers
+from kbench.build import confined
 from kbench.catalog import listing
 from kbench.core.errors import BuildError
 from kbench.core.kernel import Kernel
@@ -265,7 +265,7 @@ def test_only_links_that_stay_inside_are_kept(tmp_path):
     links = {"a/up": "..", "a/in": "../a", "a/out": "../..", "through": "a/up/..", "root": "/"}
     for name, target in links.items():
         (tmp_path / name).symlink_to(target)
-    leftovers.sanitize(tmp_path, "image")
+    confined.sanitize(tmp_path, "image")
     assert [name for name in links if (tmp_path / name).is_symlink()] == ["a/up", "a/in"]
 
 

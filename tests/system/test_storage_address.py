@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kbench.core.errors import UsageError
-from kbench.system.storage import open_storage
+from kbench.system.storage import Storage
 from kbench.system.storage_address import read_address, refuse_unquoted
 
 
@@ -104,7 +104,7 @@ PIECES = st.sampled_from(["Qz", "7931", "%", "%0a", *"/?#|@:=[]$\\ \n\0\udcff\uf
 @given(PLACES, st.lists(PIECES, max_size=6).map("".join))
 def test_nothing_that_can_be_printed_holds_a_piece_of_a_secret(place, secret):
     try:
-        remote = open_storage(place.format(secret))
+        remote = Storage(place.format(secret))
         shown = f"{remote.name} {remote!r}"
         for knows_helpers in True, False:
             address = read_address(remote.address.for_ccache(knows_helpers))

@@ -9,7 +9,7 @@ import filecmp
 import re
 import shlex
 import shutil
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,6 @@ from pathlib import Path
 from kbench.build.folder import write_files
 from kbench.build.inputs import Inputs
 from kbench.build.make import Make
-from kbench.source.repository import Repository
 from kbench.system import process
 
 # What the debug information calls the folders of the sources.
@@ -50,25 +49,17 @@ class DebugObjects:
 
 @contextmanager
 def compile_for_debugging(
-    repo: Repository,
-    tree: str,
-    inputs: Inputs,
-    module: Mapping[str, bytes],
-    built: Path,
-    make: Make,
-    symbols: Collection[str],
+    make: Make, inputs: Inputs, symbols: Collection[str]
 ) -> Iterator[DebugObjects]:
     """The objects that may define the symbols.
 
-    The caller holds the lock of the build folder `built`. `make` is for the copy of it.
+    The caller holds the lock of the recipe's build folder. `make` is for the copy of it.
     """
-    copy = make.tree.parent
+    built, copy = make.recipe.folder, make.folder
     shutil.rmtree(copy, ignore_errors=True)
     try:
         _copy_generated(built, copy)
-        files_of = _defining_files(
-            built, copy, _copy_sources(repo, tree, inputs, module, copy), symbols
-        )
+        files_of = _defining_files(built, copy, _copy_sources(make, inputs), symbols)
         needed = sorted({source for found in files_of.values() for source in found})
         commands = [command for each in needed if (command := _command(built, copy, each))]
         if commands:
@@ -80,7 +71,7 @@ def compile_for_debugging(
         by_symbol = {
             s: [objects[each] for each in sorted(found & made)] for s, found in files_of.items()
         }
-        yield DebugObjects(tree, by_symbol, make)
+        yield DebugObjects(make.job.tree, by_symbol, make)
     finally:
         shutil.rmtree(copy, ignore_errors=True)
 
@@ -98,12 +89,11 @@ def _copy_generated(built: Path, copy: Path) -> None:
         shutil.copy(path, target)
 
 
-def _copy_sources(
-    repo: Repository, tree: str, inputs: Inputs, module: Mapping[str, bytes], copy: Path
-) -> list[str]:
-    """Write the sources, and return those that make an object each, relative to `copy`."""
+def _copy_sources(make: Make, inputs: Inputs) -> list[str]:
+    """Write the sources, and return those that make an object each, relative to the copy."""
+    repo, copy, module = make.job.repo, make.folder, make.recipe.module
     write_files(copy / "kmod", module)
-    with repo.scratch_index(tree) as env:
+    with repo.scratch_index(make.job.tree) as env:
         into, paths = f"--prefix={copy}/linux/", "\0".join(inputs.sources).encode()
         command = "checkout-index", "--force", into, "-z", "--stdin"
         repo.git(*repo.without_filters(), *command, data=paths, env=env)

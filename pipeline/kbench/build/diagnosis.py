@@ -1,13 +1,17 @@
-"""What a failed build's log says: its likely cause, and the remedy if one is known."""
+"""Decides whose fault a failed build is. A log can say anything, so it only prompts a test."""
 
 import os
 import re
 import shutil
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from kbench.core.errors import BuildError, HostError, KbenchError
-from kbench.system import process
+from kbench.system import process, progress
+
+T = TypeVar("T")
 
 # Programs that a kernel's build may need. A commit is not at fault if the host lacks one.
 _PROGRAMS = (
@@ -93,6 +97,40 @@ class SuspectedHostError(HostError):
         self.commit_error = commit_error  # raised instead if the host passes a test
 
 
+def build_or_blame(build: Callable[[], T], build_good_commit: Callable[[], bool]) -> T:
+    """Raise `BuildError` only if the build fails twice, and no test shows a fault of the host.
+
+    `build_good_commit` rebuilds a commit that has built before, and returns False if there is none.
+    """
+    try:
+        return build()
+    except (BuildError, SuspectedHostError) as error:
+        progress.say(f"{_cause(error)}; trying once more")
+    try:
+        return build()
+    except BuildError as error:
+        if not _points_at_the_source(error):
+            _test_host(build_good_commit, error)
+        raise
+    except SuspectedHostError as error:
+        if error.commit_error and _test_host(build_good_commit, error):
+            raise error.commit_error from None
+        raise
+
+
+def _test_host(build_good_commit: Callable[[], bool], failure: Exception) -> bool:
+    try:
+        return build_good_commit()
+    except BuildError as error:
+        raise HostError(
+            f"this host fails to build a commit that it built before: {_cause(error)}\n{failure}"
+        ) from None
+
+
+def _cause(error: Exception) -> str:
+    return str(error).partition("\n")[0]
+
+
 def explain(log: str, what: str, tree: Path | None = None) -> KbenchError:
     """The error to raise for a make that failed in `tree` with this output."""
     lines = [line for line in log.splitlines() if not _QUOTED_SOURCE.match(line)]
@@ -109,7 +147,7 @@ def explain(log: str, what: str, tree: Path | None = None) -> KbenchError:
                     return SuspectedHostError(message, None)
                 return SuspectedHostError(message, error)
     error.is_certain = (
-        bool(log) and points_at_the_source(error) and not _NEEDS_THE_HOST.search(str(error))
+        bool(log) and _points_at_the_source(error) and not _NEEDS_THE_HOST.search(str(error))
     )
     return error
 
@@ -119,7 +157,7 @@ def _may_fill(tree: Path) -> bool:
     return any(d.f_bavail * d.f_frsize < _ROOM or d.f_favail < min(d.f_files, 1000) for d in disks)
 
 
-def points_at_the_source(error: BuildError) -> bool:
+def _points_at_the_source(error: BuildError) -> bool:
     """Whether a compiler or linker found an error in the tree, or no program failed at all."""
     return not error.log or failed_to_link(error) or bool(_IN_THE_TREE.search(str(error)))
 

@@ -148,33 +148,23 @@ class ConfigRequest:
             elif name in self.chosen:
                 progress.say(f"this tree has no option CONFIG_{name}; going on without it")
 
-    def forced(self, final: Options) -> tuple[str, ...]:
-        """What kbench changed in the user's whole config."""
+    def forced_and_lost(self, built: Path) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """Where the `built` config differs from the user's whole config, by the cause.
+
+        kbench forced the first changes. The others are options that the tree or the compiler lost.
+        """
         if not self.whole:
-            return ()
-        names = [
-            name
-            for name, value in self.options.items()
-            if name not in self.chosen
-            and (
-                value != self.whole.get(name, "n")
-                or ((winner := self._replaced_by(name, final)) and winner not in self.chosen)
-            )
-        ]
-        return self._changes(names, final)
-
-    def lost(self, final: Options) -> tuple[str, ...]:
-        """The options of the user's whole config that the tree or the compiler did not keep."""
-        names = [
-            name
-            for name, value in self.whole.items()
-            if value == self.options[name] and not self._replaced_by(name, final)
-        ]
-        return self._changes(names, final)
-
-    def _changes(self, names: list[str], final: Options) -> tuple[str, ...]:
-        return differences(
-            *({name: side.get(name, "n") for name in names} for side in (self.whole, final))
+            return (), ()
+        final, forced, lost = read(built), {}, {}
+        for name, value in self.options.items():
+            own, winner = self.whole.get(name, "n"), self._replaced_by(name, final)
+            if name not in self.chosen and (value != own or (winner and winner not in self.chosen)):
+                forced[name] = own
+            elif value == self.whole.get(name) and not winner:
+                lost[name] = own
+        return (
+            differences(forced, {name: final.get(name, "n") for name in forced}),
+            differences(lost, {name: final.get(name, "n") for name in lost}),
         )
 
     def _replaced_by(self, name: str, final: Options) -> str | None:

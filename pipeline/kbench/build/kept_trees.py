@@ -1,16 +1,16 @@
 """Work trees that are set aside, so that a return to their commits rebuilds little.
 
 Kbuild's records hold a tree's path. So there is one place to build in, and the others wait beside
-it as NAME.1 and so on, under the same lock.
+it as NAME.1 and so on, under the same lock, which the caller holds.
 """
 
 import math
 import os
 from pathlib import Path
 
-from kbench.build.folder import release_of
-from kbench.build.state import TreeState
-from kbench.source.repository import Repository
+from kbench.build.folder import TreeState
+from kbench.build.job import BuildJob
+from kbench.build.recipe import Recipe
 from kbench.source.worktree import WorkTree
 from kbench.system.process import remove_tree
 
@@ -20,58 +20,49 @@ _NEARLY_ALL = 0.8  # if this share of the objects must be rebuilt, an empty tree
 _FEW = 20  # rebuilding this many objects is not worth a change of trees
 
 
-class KeptTrees:
-    """The caller holds the lock of the build folder."""
+def folders(in_use: Path) -> list[Path]:
+    """The build folders that exist, starting with the one in use."""
+    return [each for each in (in_use, *_places(in_use)) if each.is_dir()]
 
-    def __init__(self, repo: Repository, folder: Path, limit_gb: float) -> None:
-        self._repo = repo
-        self._folder = folder
-        self._room = min(_MOST, int(limit_gb // _GB_EACH))
 
-    @property
-    def folders(self) -> list[Path]:
-        """The folders that exist, starting with the one in use."""
-        return [each for each in (self._folder, *self._places) if each.is_dir()]
+def _places(in_use: Path) -> list[Path]:
+    return [in_use.with_suffix(f".{number}") for number in range(1, _MOST + 1)]
 
-    @property
-    def _places(self) -> list[Path]:
-        return [self._folder.with_suffix(f".{number}") for number in range(1, _MOST + 1)]
 
-    def take_nearest(self, tree: str, *, or_empty: bool = True) -> None:
-        """Move into place the work tree that builds git's `tree` with the least work."""
-        release = release_of(self._repo, tree)
-        shares: dict[Path, float] = {}
-        for each in self.folders:
-            shares[each] = self._share_rebuilt(each, tree, release)
-            if not shares[each]:
-                break
-        if not shares:
-            return
-        nearest = min(shares, key=lambda each: shares[each])
-        if shares[nearest] < _NEARLY_ALL:
-            self._swap_in(nearest)
-        elif or_empty:
-            unusable = [each for each in shares if shares[each] == math.inf]
-            oldest = min(unusable or shares, key=lambda each: each.stat().st_mtime)
-            self._swap_in(oldest if unusable or len(shares) >= self._room else None)
+def take_nearest(recipe: Recipe, job: BuildJob, *, or_empty: bool = True) -> None:
+    """Move into place the work tree that builds the job with the least work."""
+    shares: dict[Path, float] = {}
+    for each in folders(recipe.folder):
+        shares[each] = _share_rebuilt(each, job)
+        if not shares[each]:
+            break
+    if shares and min(shares.values()) < _NEARLY_ALL:
+        _swap_in(recipe.folder, min(shares, key=lambda each: shares[each]))
+    elif shares and or_empty:
+        room = min(_MOST, recipe.settings.cache_limit_gb // _GB_EACH)
+        unusable = [each for each in shares if shares[each] == math.inf]
+        oldest = min(unusable or shares, key=lambda each: each.stat().st_mtime)
+        _swap_in(recipe.folder, oldest if unusable or len(shares) >= room else None)
 
-    def _share_rebuilt(self, folder: Path, tree: str, release: str) -> float:
-        """The share of its objects that would be rebuilt; infinite if it holds no build."""
-        state = TreeState.load(folder)
-        if not (state.built and (inputs := state.inputs).read):
-            return math.inf
-        if not state.basis.startswith(release):
-            return 1.0
-        objects = inputs.objects_rebuilt(WorkTree(self._repo, folder).differences(tree))
-        return objects / max(inputs.read.values()) if objects > _FEW else 0.0
 
-    def _swap_in(self, chosen: Path | None) -> None:
-        if chosen == self._folder:
-            return
-        if self._folder.is_dir():
-            place = min(self._places, key=lambda each: (each.exists(), each == chosen))
-            remove_tree(place)
-            self._folder.rename(place)
-        if chosen:
-            chosen.rename(self._folder)
-            os.utime(self._folder)
+def _share_rebuilt(folder: Path, job: BuildJob) -> float:
+    """The share of its objects that would be rebuilt; infinite if it holds no build."""
+    state = TreeState.load(folder)
+    if not (state.built and (inputs := state.inputs).read):
+        return math.inf
+    if not state.basis.startswith(job.release):
+        return 1.0
+    objects = inputs.objects_rebuilt(WorkTree(job.repo, folder).differences(job.tree))
+    return objects / max(inputs.read.values()) if objects > _FEW else 0.0
+
+
+def _swap_in(in_use: Path, chosen: Path | None) -> None:
+    if chosen == in_use:
+        return
+    if in_use.is_dir():
+        place = min(_places(in_use), key=lambda each: (each.exists(), each == chosen))
+        remove_tree(place)
+        in_use.rename(place)
+    if chosen:
+        chosen.rename(in_use)
+        os.utime(in_use)

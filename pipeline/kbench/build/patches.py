@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -63,8 +63,7 @@ class Manifest(Struct, frozen=True, forbid_unknown_fields=True):
     fix: tuple[Fix, ...] = ()
 
 
-@dataclass(frozen=True)
-class Patched:
+class Patched(NamedTuple):
     tree: str
     fixes: tuple[Fix, ...]
 

@@ -16,7 +16,7 @@ from kbench.build.cache import BuildCache, Built
 from kbench.core.kernel import Kernel
 from kbench.system import process, progress
 from kbench.system.files import digest
-from kbench.system.storage import Unreachable, open_storage
+from kbench.system.storage import Storage, Unreachable
 
 _PAUSE_S = 600  # after a failure, so that a slow server is not waited for at each step
 _FAILED = "remote_storage_(error|timeout)"  # in ccache's log of statistics
@@ -34,7 +34,7 @@ GIVE_UP = f"""\
 
 class RemoteCache:
     def __init__(self, url: str) -> None:
-        self._storage = open_storage(url)
+        self._storage = Storage(url)
         self._paused_until = 0.0
         self._objects_paused_until = 0.0
         self._damaged: set[str] = set()
@@ -43,18 +43,19 @@ class RemoteCache:
     def _paused(self) -> bool:
         return time.monotonic() < self._paused_until
 
-    def _pause(self, cause: str) -> None:
-        self._paused_until = time.monotonic() + _PAUSE_S
-        progress.say(f"going on without the remote cache: {cause}")
+    @contextmanager
+    def _pausing_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except Unreachable as error:
+            self._paused_until = time.monotonic() + _PAUSE_S
+            progress.say(f"going on without the remote cache: {error}")
 
     def fetch(self, builds: BuildCache, commit: str) -> Built | None:
         """Bring a commit's build into `builds`, if the server has it."""
-        key = _key(builds, commit)
-        try:
+        key, value = _key(builds, commit), None
+        with self._pausing_on_failure():
             value = None if self._paused else self._storage.get(key)
-        except Unreachable as error:
-            self._pause(str(error))
-            return None
         if value is None:
             return None
         with tempfile.TemporaryDirectory() as scratch:
@@ -69,12 +70,10 @@ class RemoteCache:
         key = _key(builds, commit)
         if self._paused or self._storage.address.option("read-only") == "true":
             return
-        try:
+        with self._pausing_on_failure():
             if key in self._damaged or not self._storage.has(key):
                 self._storage.put(key, _pack(key, built.folder))
                 self._damaged.discard(key)
-        except Unreachable as error:
-            self._pause(str(error))
 
     @contextmanager
     def for_make(self, folder: Path) -> Iterator[dict[str, str]]:
@@ -85,11 +84,8 @@ class RemoteCache:
         yield ({} if paused else self._for_ccache) | {"CCACHE_STATSLOG": str(log)}
         if process.run(["grep", "-qxE", _FAILED, log]).returncode:
             return
-        try:
+        with self._pausing_on_failure():
             self._storage.has("probe")
-        except Unreachable as error:
-            self._pause(str(error))
-        else:
             self._objects_paused_until = time.monotonic() + _PAUSE_S
             _say_only_kernels("it failed or was too slow for ccache")
 

@@ -21,6 +21,8 @@ _PROGRAMS = (
     *("gcc", "as", "ld", "ar", "nm", "objcopy", "objdump", "readelf", "strip"),
     *("make", "flex", "bison", "bc", "perl", "awk", "gzip", "pahole", "rustc", "bindgen"),
 )
+PCH = Path(__file__).with_name("pch.sh")
+_PCH_TOOLS = ("bash", "awk", "flock", "md5sum")
 
 _FileStamp = tuple[str, int, int, int]  # a file's path, inode, size and ctime
 
@@ -30,6 +32,11 @@ class Toolchain:
     compiler: str  # its name and version, for reports
     generators: str  # a digest of the compiler with its flags, the assembler and the linker
     digest: str  # covers those, the other programs, and all their libraries
+
+
+def require() -> None:
+    for tool in TOOLS:
+        process.require(tool)
 
 
 def identify(cc: str, folder: Path) -> Toolchain:
@@ -47,6 +54,17 @@ def identify(cc: str, folder: Path) -> Toolchain:
     versions = _ask("as", "--version"), _ask("ld", "--version")
     code = digest(*commands, *versions, *(contents[each] for each in generators))
     return Toolchain(compiler, code, digest(code, *contents.values()))
+
+
+@cache
+def knows(cc: str, flag: str) -> bool:
+    return process.run([cc, flag, "-Werror", "-fsyntax-only", "-xc", "-"]).returncode == 0
+
+
+def pch_version(cc: str) -> str:
+    """A digest of the script that precompiles headers, or "" if this compiler cannot use it."""
+    is_gcc = knows(cc, "-ftrack-macro-expansion=0")
+    return digest_files(PCH) if is_gcc and all(map(shutil.which, _PCH_TOOLS)) else ""
 
 
 def _ask(program: str, *arguments: str) -> str:

@@ -1,6 +1,5 @@
 """Builds untrusted commits. They start from a copy of trusted work, and add nothing to it."""
 
-import dataclasses
 import errno
 import time
 from pathlib import Path
@@ -8,15 +7,14 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from kbench.build import tree_copy
-from kbench.build.blame import build_or_blame
+from kbench.build import housekeeping, kept_trees, toolchain, tree_copy
 from kbench.build.builder import Builder, lock_folder
 from kbench.build.cache import BuildCache, Built
-from kbench.build.confined import ConfinedMake, UntrustedTree
-from kbench.build.folder import PARTS, BuildFolder, is_plain_code
+from kbench.build.confined import ConfinedMake, LimitBroken
+from kbench.build.diagnosis import build_or_blame
+from kbench.build.folder import PARTS, TreeBuild, TreeState, is_plain_code
 from kbench.build.inputs import Inputs
 from kbench.build.job import BuildJob
-from kbench.build.leftovers import LimitBroken
 from kbench.build.make import Make
 from kbench.core.errors import BuildError, HostError, UsageError
 from kbench.source.repository import Repository, as_lines
@@ -54,16 +52,15 @@ class GuardedBuilder(Builder):
         super().__init__(settings, repo, variant, arch, align)
         self._trust = trust
         self._sandboxed = settings.sandbox != "off"
-        self._untrusted_cache = BuildCache(
-            settings.cache, digest(self.recipe, "untrusted"), self._patches.digest, by_content=False
-        )
+        name, fixes = digest(self.recipe, "untrusted"), self._recipe.patches.digest
+        self._untrusted_cache = BuildCache(settings.cache, name, fixes, by_content=False)
         self._known_untrusted: dict[str, Built] = {}
 
     def get(self, commit: str) -> Built:
         if self._trust.trusts(commit):
             return super().get(commit)
         if commit not in self._known_untrusted:
-            self._known_untrusted[commit] = self._joined(*self._find_or_build_untrusted(commit))
+            self._known_untrusted[commit] = self._recipe.join(*self._find_or_build_apart(commit))
         return self._known_untrusted[commit]
 
     def has(self, commit: str) -> bool:
@@ -80,51 +77,33 @@ class GuardedBuilder(Builder):
         self._untrusted_cache.close()
 
     @property
-    def _home(self) -> Path:
-        """The folder with the copy of the build folder, and kbench's records of that copy."""
-        return self._path.with_name(f"{self._path.name}-untrusted")
-
-    @property
-    def _copy(self) -> BuildFolder:
-        tree = UntrustedTree(self._repo, self._home / self._path.name)
-        return BuildFolder(self._repo, tree, self._request, self._sources)
+    def _copy(self) -> Path:
+        """The copy of the build folder. Its parent also holds kbench's records of that copy."""
+        original = self._recipe.folder
+        return original.with_name(f"{original.name}-untrusted") / original.name
 
     def _make(self, job: BuildJob) -> Make:
         if not self._trust.trusts(job.commit):
             raise UsageError(f"{job.name} is untrusted, so none of it is compiled in the work tree")
         return super()._make(job)
 
-    def _bring_tree_to(self, job: BuildJob) -> None:
-        """For an untrusted commit, the work tree builds only its base."""
+    def _trusted_start(self, job: BuildJob) -> BuildJob | None:
         if self._trust.trusts(job.commit):
-            super()._bring_tree_to(job)
-        elif base := self._trust.start_of(job.commit):
-            super()._bring_tree_to(self._job(base))
+            return job
+        return self._job(base) if (base := self._trust.start_of(job.commit)) else None
 
     def _debug_make(self, job: BuildJob, copy: Path) -> Make:
         if self._trust.trusts(job.commit):
             return super()._debug_make(job, copy)
-        self._require_sandbox()
-        return self._confined_make(job, copy, original=copy)
+        self._require_tools()
+        return ConfinedMake(self._recipe, job, copy, original=copy)
 
-    def _require_sandbox(self) -> None:
+    def _require_tools(self) -> None:
         if self._sandboxed:
             sandbox.require(self._settings.cc)
+        toolchain.require()
 
-    def _confined_make(self, job: BuildJob, copy: Path, original: Path) -> ConfinedMake:
-        # It gets no remote cache, no farm, and only the objects that were copied with the tree.
-        alone = dataclasses.replace(
-            super()._make(job), tree=copy / "linux", ccache=copy / "ccache", remote_services=()
-        )
-        return ConfinedMake(
-            **vars(alone),
-            original=original,
-            sandboxed=self._sandboxed,
-            timeout=self._settings.build_timeout,
-            start=time.monotonic(),
-        )
-
-    def _find_or_build_untrusted(self, commit: str) -> tuple[Built, Built]:
+    def _find_or_build_apart(self, commit: str) -> tuple[Built, Built]:
         """Returns the kernel and the module. An untrusted build keeps both in one folder."""
         if found := self._untrusted_cache.by_commit(commit):
             return found, found
@@ -137,20 +116,20 @@ class GuardedBuilder(Builder):
         kernel, module = self._by_inputs(job)
         if kernel and module:
             return kernel, module
-        with lock_folder(self._home):
+        with lock_folder(self._copy.parent):
             # A build can lie about its inputs, so only its own children may rely on them.
             if found := self._untrusted_cache.by_inputs(job, [commit, *self._repo.parents(commit)]):
                 progress.say(f"{job.name} has the same build inputs as its parent")
                 return found, found
             with self._noting_failure(self._untrusted_cache, job, self._copy):
                 found = self._build_in_copy(job, base)
-            self._trim_cache()
+            housekeeping.trim(self._settings.cache, self._settings.cache_limit_gb)
             return found, found
 
     def _build_in_copy(self, job: BuildJob, base: str | None) -> Built:
-        self._require_sandbox()
-        self._home.mkdir(mode=0o700, exist_ok=True)
-        note, folder = self._home / "progress", self._copy
+        self._require_tools()
+        self._copy.parent.mkdir(mode=0o700, exist_ok=True)
+        note = self._copy.with_name("progress")
         goes_on = base and self._may_go_on(load(note, _LastBuild), base, job.commit)
         note.unlink(missing_ok=True)
         if not goes_on:
@@ -165,13 +144,12 @@ class GuardedBuilder(Builder):
             return bool(base)
 
         try:
-            files, inputs = build_or_blame(lambda: self._compile(job), build_good_commit)
-            release = progress.printable(folder.release[:64])
+            files, inputs, release = build_or_blame(lambda: self._compile(job), build_good_commit)
         except (LimitBroken, OSError, UnicodeError, UsageError) as error:
             if isinstance(error, OSError) and error.errno in _HOST_FAULTS:
                 raise
-            process.remove_tree(folder.path)
-            cause = str(error).replace(f"{folder.tree.path}/", "").replace(f"{folder.path}/", "")
+            process.remove_tree(self._copy)
+            cause = str(error).replace(f"{self._copy}/linux/", "").replace(f"{self._copy}/", "")
             log = error.log if isinstance(error, LimitBroken) else b""
             raise BuildError(f"{job.name} does not build: {cause}", log=log) from None
         job.check_absent(inputs)
@@ -181,16 +159,20 @@ class GuardedBuilder(Builder):
         self._count(job, start, known, " in the sandbox," if self._sandboxed else "")
         for file in files.iterdir():
             file.chmod(0o755 if file.name == "image" else 0o644)  # no set-user-ID bit
-        info = msgspec.structs.replace(self._info(job, files, release), untrusted=True)
+        info = msgspec.structs.replace(self._recipe.info(job, files, release), untrusted=True)
         built = self._untrusted_cache.add(job, files, info, inputs)
         if base:
             write_atomic(note, msgspec.json.encode(_LastBuild(base, job.commit)))
         return built
 
-    def _compile(self, job: BuildJob, recompile: bool = False) -> tuple[Path, Inputs]:
+    def _compile(self, job: BuildJob, recompile: bool = False) -> tuple[Path, Inputs, str]:
+        """Returns the built files, their inputs, and the kernel's release."""
+        recipe, copy = self._recipe, self._copy
         with host_lock(alone=False):
-            make = self._confined_make(job, self._copy.path, original=self._path)
-            return self._copy.build(job, dataclasses.replace(make, recompile=recompile))
+            # It gets no remote cache and no farm.
+            make = ConfinedMake(recipe, job, copy, recompile=recompile, original=recipe.folder)
+            build = TreeBuild(make)
+            return *build.kernel(), progress.printable(build.release[:64])
 
     def _may_go_on(self, done: _LastBuild | None, base: str, commit: str) -> bool:
         """Whether this commit also holds all the untrusted code that has run in the copy.
@@ -208,30 +190,32 @@ class GuardedBuilder(Builder):
 
         A build can read all that is in the copy, so it must hold no objects of other commits.
         """
-        with lock_folder(self._path), host_lock(alone=False):
+        original = self._recipe.folder
+        with lock_folder(original), host_lock(alone=False):
             parts: tuple[str, ...] = PARTS
             if base:
                 self._build_only(self._job(base))
-            elif not (self._path.exists() and self._holds_only(self._trust.start_of(job.commit))):
+            elif not (original.exists() and self._holds_only(self._trust.start_of(job.commit))):
                 progress.say("no trusted tree to start from: `kbench run` on one would leave it")
                 parts = ()
             with progress.task("copying the work tree"):
-                tree_copy.restore(self._path, parts, self._copy.path, self._home / "stamps")
+                tree_copy.restore(original, parts, self._copy, self._copy.with_name("stamps"))
 
     def _build_only(self, base: BuildJob) -> None:
-        self._trees.take_nearest(base.tree)
-        trusted = self._folder
+        kept_trees.take_nearest(self._recipe, base)
+        build = TreeBuild(self._make(base))
         if not self._holds_only(base.commit):
-            trusted.forget()
-        if (trusted.state.built, *trusted.state.commits[-1:]) != (base.commit, base.commit):
+            build.forget()
+        state = TreeState.load(self._recipe.folder)
+        if (state.built, *state.commits[-1:]) != (base.commit, base.commit):
             try:
-                trusted.build(base, self._make(base))
+                build.kernel()
             except BuildError as error:
                 raise HostError(f"this host has built it before, but {error}") from None
 
     def _holds_only(self, base: str | None) -> bool:
         """Whether the work tree has objects only of this repository, and of the base's history."""
-        commits = self._folder.state.commits
+        commits = TreeState.load(self._recipe.folder).commits
         wanted = as_lines([*commits, f"^{base}"] if base else commits)
         done = self._repo.try_git("rev-list", "-1", "--stdin", data=wanted)
         return bool(commits) and done.returncode == 0 and not (base and done.stdout)

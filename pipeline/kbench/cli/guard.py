@@ -13,9 +13,9 @@ from kbench.cli.options import Request
 from kbench.cli.settings_file import read_early
 from kbench.core.errors import UsageError
 from kbench.source.checkout import Checkout, CommitFiles
-from kbench.source.opening import open_repository
+from kbench.source.mirror import open_repository
 from kbench.source.repository import LANDMARK, Repository
-from kbench.source.trusted_files import TrustedFiles, UntrustedCheckout, UntrustedPath
+from kbench.source.trusted_files import TrustedFiles, UntrustedPath
 from kbench.source.untrusted_commits import UntrustedCommits
 from kbench.source.urls import is_url
 from kbench.system import progress
@@ -38,9 +38,9 @@ class Guard:
         self._scratch = scratch
         self._expects_untrusted = bool(request) or given.get("sandbox") == "on"
         self._unreadable: UsageError | None = None
-        self._checkout = cache(self._open_checkout)
-        self._files = TrustedFiles(self._distrust_if_due)
-        self._untracked_files = TrustedFiles(self._distrust)
+        checkout_at = cache(self._open_checkout)
+        self._files = TrustedFiles(checkout_at, self._trusted_version)
+        self._untracked_files = TrustedFiles(checkout_at, lambda each: CommitFiles(each.repo, None))
 
         file, in_checkout = self._untracked_files.locate(path or DEFAULT_FILE)
         early = read_early(path or DEFAULT_FILE) if not in_checkout and file.is_file() else {}
@@ -141,15 +141,6 @@ class Guard:
                 self._unreadable = error
             return None
         return checkout if checkout.is_kernel(thorough=self._expects_untrusted) else None
-
-    def _distrust(self, top: Path) -> UntrustedCheckout | None:
-        checkout = self._checkout(top)
-        return UntrustedCheckout(checkout, CommitFiles(checkout.repo, None)) if checkout else None
-
-    def _distrust_if_due(self, top: Path) -> UntrustedCheckout | None:
-        checkout = self._checkout(top)
-        trusted = self._trusted_version(checkout) if checkout else None
-        return UntrustedCheckout(checkout, trusted) if checkout and trusted else None
 
     def _trusted_version(self, checkout: Checkout) -> CommitFiles | None:
         """The files to use instead of the checkout's, or None if the checkout is trusted."""

@@ -4,8 +4,8 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from kbench.core.errors import UsageError
@@ -26,7 +26,8 @@ def _index(repo: Repository) -> Path:
 class _UserFiles:
     """Runs git on the user's files. A copy of their index tells it which are unchanged."""
 
-    def __init__(self, repo: Repository, top: Path, index: Path) -> None:
+    def __init__(self, repo: Repository, top: Path, scratch: str) -> None:
+        index = Path(scratch, "index")
         self._repo = repo
         self._top = top
         self._env: Mapping[str, str] = {"GIT_WORK_TREE": str(top), "GIT_INDEX_FILE": str(index)}
@@ -62,18 +63,12 @@ class _UserFiles:
         return [(row[:2], row[3:]) for row in rows if not row[3:].startswith(ours)]
 
 
-@contextmanager
-def _user_files(repo: Repository, top: Path) -> Iterator[_UserFiles]:
-    with tempfile.TemporaryDirectory(prefix="kbench-index-") as folder:
-        yield _UserFiles(repo, top, Path(folder, "index"))
-
-
 def edited_files(repo: Repository, leave_out: Sequence[Path] = ()) -> list[str]:
     """Tracked files that differ from HEAD, and new source files."""
     if repo.work_tree is None or not _index(repo).exists():  # as after git clone --no-checkout
         return []
-    with _user_files(repo, repo.work_tree) as checkout:
-        status = checkout.status(leave_out)
+    with tempfile.TemporaryDirectory(prefix="kbench-index-") as scratch:
+        status = _UserFiles(repo, repo.work_tree, scratch).status(leave_out)
     paths = (path for state, path in status if state != b"??" or path.endswith(_SOURCE))
     return [path.decode(errors="replace") for path in dict.fromkeys(paths)]
 
@@ -86,7 +81,8 @@ def snapshot(repo: Repository, leave_out: Sequence[Path] = ()) -> str:
     if repo.work_tree is None:
         raise UsageError(f"{repo.name} has no work tree to measure: give two revisions")
     head = repo.resolve("HEAD")
-    with _user_files(repo, repo.work_tree) as checkout:
+    with tempfile.TemporaryDirectory(prefix="kbench-index-") as scratch:
+        checkout = _UserFiles(repo, repo.work_tree, scratch)
         status = checkout.status(leave_out)
         if unmerged := [path for state, path in status if state in _UNMERGED]:
             more = f" and {len(unmerged) - 1} more" if unmerged[1:] else ""

@@ -10,11 +10,10 @@ from pathlib import Path
 from kbench.core.errors import HostError
 from kbench.source.ranges import is_whole_between, walk
 from kbench.source.repository import FULL_ID, Repository, as_lines, complaint, first_name
-from kbench.source.shallow import ShallowFile
 from kbench.source.tag_names import as_text, for_git
-from kbench.source.urls import masked, without_credentials
+from kbench.source.urls import is_url, masked, without_credentials
 from kbench.system import process, progress
-from kbench.system.files import digest
+from kbench.system.files import digest, write_atomic
 from kbench.system.locks import locked
 
 _HEAD = "refs/kbench/head"
@@ -27,6 +26,12 @@ _CANNOT_CHOOSE = re.compile(r"does not (support|allow)")
 _OBJECT_FORMATS = {40: "sha1", 64: "sha256"}  # by the length of an id
 
 
+def open_repository(location: str, cache: Path) -> Repository:
+    """Open a local repository, or mirror a URL in the cache as far as that is needed."""
+    repos = cache.absolute() / "repos"
+    return Mirror(location, repos) if is_url(location) else Repository.local(location, repos)
+
+
 class Mirror(Repository):
     """Opening it lists the refs. A commit is fetched alone, and its history on demand."""
 
@@ -36,7 +41,7 @@ class Mirror(Repository):
         self._folder = repos / f"{digest(address)}.git"
         super().__init__(self._folder, self._folder / "objects", without_credentials(url), url)
         self._remote = url
-        self._shallow_file = ShallowFile(self, self._folder)
+        self._shallow_file = self._folder / "shallow"
         self._has_all = False
         self._tips: dict[str, str] = {}  # the object that each ref names
         self._refs: dict[str, str] = {}  # like `_tips`, with annotated tags peeled
@@ -90,11 +95,27 @@ class Mirror(Repository):
         return find()
 
     def _holds_range(self, one: str, other: str) -> bool:
-        return is_whole_between(walk(self, one, other), one, other, self._shallow_file.read())
+        return is_whole_between(walk(self, one, other), one, other, self._all_cuts())
+
+    def _all_cuts(self) -> set[str]:
+        """The commits at which history is cut off. The file is the same under reftable."""
+        try:
+            return set(self._shallow_file.read_text().split())
+        except FileNotFoundError:
+            return set()
+
+    def _keep_cuts(self, cuts: set[str]) -> None:
+        """Git has no command that takes a cut back without fetching that history again."""
+        # A server also names cuts that it never sends, and git later fails to undo those.
+        cuts = self.present(cuts) if cuts else cuts
+        if not cuts:
+            self._shallow_file.unlink(missing_ok=True)
+        elif cuts != self._all_cuts():
+            write_atomic(self._shallow_file, as_lines(sorted(cuts)))
 
     def _cuts(self, tips: Sequence[str]) -> dict[str, int]:
         """The commits behind `tips` whose parents are not fetched, with their dates."""
-        if not (cuts := self._shallow_file.read()):
+        if not (cuts := self._all_cuts()):
             return {}
         rows = map(str.split, self.git("rev-list", "--timestamp", *tips, "--").splitlines())
         return {commit: int(date) for date, commit in rows if commit in cuts}
@@ -130,7 +151,7 @@ class Mirror(Repository):
 
     def _fetch_tip(self, tip: str, name: str) -> None:
         # Where the whole history is here already, it stays whole.
-        whole = not self._shallow_file.read() and self.git("for-each-ref", "--count=1")
+        whole = not self._all_cuts() and self.git("for-each-ref", "--count=1")
         self._fetch([f"+{tip}:{_KEPT}/{tip}"], "--update-shallow" if whole else "--depth=1", name)
 
     def _fetch(self, specs: Iterable[str], extent: str, what: str) -> None:
@@ -144,7 +165,7 @@ class Mirror(Repository):
     def _fetch_all(self) -> None:
         if not self._has_all:
             specs = [f"+refs/{kind}/*:refs/{kind}/*" for kind in ("heads", "tags")]
-            extent = "--unshallow" if self._shallow_file.read() else "--update-shallow"
+            extent = "--unshallow" if self._all_cuts() else "--update-shallow"
             self._transfer(specs, extent, "every branch and tag")
             self._has_all = True
 
@@ -153,8 +174,11 @@ class Mirror(Repository):
         fetch = ["fetch", *options, extent, "--", self._remote]
         with self._lock(), progress.task(f"fetching {what} from {self.name}"):
             self._prepare()
-            with self._shallow_file.only_growing():
-                self._ask_server("-c", "fetch.unpackLimit=1", *fetch, data=as_lines(specs))
+            cuts = self._all_cuts()
+            whole = set(self.git("rev-list", "--all").split()) - cuts if cuts else set()
+            self._ask_server("-c", "fetch.unpackLimit=1", *fetch, data=as_lines(specs))
+            # The fetch also cuts history that was here, which another kbench may be searching.
+            self._keep_cuts(self._all_cuts() - whole)
             self._update_refs()
 
     def _list(self, *patterns: str) -> None:
@@ -180,7 +204,13 @@ class Mirror(Repository):
         if found and found != wanted:
             process.remove_tree(self._folder)
         if found:
-            self._shallow_file.recover()
+            for mark in list(self._folder.glob("objects/pack/*.keep")):
+                # The commits in the pack of a killed fetch may lack parents and not be cut.
+                if self._shallow_file.with_suffix(".lock").exists():
+                    for file in set(mark.parent.glob(f"{mark.stem}.*")) - {mark}:
+                        file.unlink()
+                mark.unlink()
+            self._keep_cuts(self._all_cuts())
         # Earlier releases left a FETCH_HEAD, which quotes the URL.
         for pattern in ("*.lock", "refs/**/*.lock", "reftable/*.lock", "FETCH_HEAD"):
             for stale in list(self._folder.glob(pattern)):

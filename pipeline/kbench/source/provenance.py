@@ -3,7 +3,6 @@
 import hashlib
 import re
 from functools import lru_cache
-from typing import NamedTuple
 
 from kbench.core.records import Provenance
 from kbench.source.repository import Repository, as_lines
@@ -18,12 +17,6 @@ _FORGE = re.compile(
     rf"(?P<host>git\.kernel\.org|github\.com|gitlab\.com)(?::?/|:){_PATH}",
     re.ASCII,
 )
-
-
-class _PublicBranch(NamedTuple):
-    name: str
-    tip: str
-    date: int
 
 
 def public_url(location: str) -> str:
@@ -61,27 +54,20 @@ def _home(repo: Repository, commit: str) -> tuple[str, str]:
     remotes = _remotes(repo)
     made = repo.committed(commit).timestamp()
     for prefix, url in remotes.items():
-        branches = _branches(repo, prefix)
-        # A tip that is older than the commit holds it only if a clock was wrong, so one walk
-        # rules out all of those together.
-        for older in (False, True):
-            group = [each for each in branches if (each.date < made) == older]
-            if group and _holds(repo, group, commit):
-                return url, next(each.name for each in group if _holds(repo, [each], commit))
+        layout = "--format=%(refname) %(objectname) %(committerdate:unix)"
+        rows = re.findall("(.*) (.*) (.*)", repo.git("for-each-ref", layout, prefix))
+        # A tip that is older than the commit holds it only if a clock was wrong, so it comes last.
+        branches = sorted(
+            (int(date or 0) < made, name not in ("main", "master"), name, tip)
+            for ref, tip, date in rows
+            if (name := ref.removeprefix(prefix)) != "HEAD"
+        )
+        # One walk rules them all out. Nothing is fetched, since a branch's name is not worth that.
+        if branches and repo.fetched_merge_base(commit, *(b[-1] for b in branches)) == commit:
+            for _, _, name, tip in branches:
+                if repo.fetched_merge_base(commit, tip) == commit:
+                    return url, name
     return next(iter(remotes.values()), ""), ""
-
-
-def _branches(repo: Repository, prefix: str) -> list[_PublicBranch]:
-    layout = "--format=%(refname) %(objectname) %(committerdate:unix)"
-    rows = re.findall("(.*) (.*) (.*)", repo.git("for-each-ref", layout, prefix))
-    found = [_PublicBranch(ref.removeprefix(prefix), tip, int(at or 0)) for ref, tip, at in rows]
-    found.sort(key=lambda each: (each.name not in ("main", "master"), each.name))
-    return [each for each in found if each.name != "HEAD"]
-
-
-def _holds(repo: Repository, branches: list[_PublicBranch], commit: str) -> bool:
-    """This fetches nothing, since a branch's name is not worth a fetch."""
-    return repo.fetched_merge_base(commit, *(each.tip for each in branches)) == commit
 
 
 def _remotes(repo: Repository) -> dict[str, str]:

@@ -112,7 +112,7 @@ class Repository:
 
     @classmethod
     def open(cls, location: str, cache: Path) -> "Repository":
-        from kbench.source.opening import open_repository
+        from kbench.source.mirror import open_repository
 
         return open_repository(location, cache)
 

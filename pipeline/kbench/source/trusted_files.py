@@ -20,15 +20,11 @@ _Source = Path | tuple[CommitFiles, Blob]
 
 
 @dataclass(frozen=True)
-class UntrustedCheckout:
-    tracked: Checkout
-    trusted: CommitFiles  # the files to use instead of the tracked ones
-
-
-@dataclass(frozen=True)
-class UntrustedPath(UntrustedCheckout):
+class UntrustedPath:
     """A path in an untrusted checkout."""
 
+    tracked: Checkout
+    trusted: CommitFiles  # the files to use instead of the tracked ones
     inside: Path  # relative to the top of the checkout
 
     @property
@@ -48,8 +44,13 @@ class UntrustedPath(UntrustedCheckout):
 
 
 class TrustedFiles:
-    def __init__(self, judge: Callable[[Path], UntrustedCheckout | None]) -> None:
-        """`judge` is given the top of each work tree on a path, and returns None to trust it."""
+    def __init__(
+        self,
+        checkout_at: Callable[[Path], Checkout | None],
+        judge: Callable[[Checkout], CommitFiles | None],
+    ) -> None:
+        """`judge` returns the files to use instead of a checkout's, or None to trust it."""
+        self._checkout_at = checkout_at
         self._judge = cache(judge)
 
     def locate(self, path: Path) -> tuple[Path, UntrustedPath | None]:
@@ -91,10 +92,11 @@ class TrustedFiles:
     def _untrusted(self, path: Path) -> UntrustedPath | None:
         """The outermost untrusted checkout counts, since it decides what its submodules hold."""
         tops = filter(is_top, (*reversed(path.parents), path))
-        for each in filter(None, map(self._judge, tops)):
-            found = UntrustedPath(each.tracked, each.trusted, path.relative_to(each.tracked.top))
-            if found.is_tracked or not os.path.lexists(path):  # otherwise it is the operator's
-                return found
+        for checkout in filter(None, map(self._checkout_at, tops)):
+            if trusted := self._judge(checkout):
+                found = UntrustedPath(checkout, trusted, path.relative_to(checkout.top))
+                if found.is_tracked or not os.path.lexists(path):  # otherwise it is the operator's
+                    return found
         return None
 
     def _link_at(self, path: Path) -> str | None:

@@ -9,7 +9,6 @@ import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import IO
 
@@ -165,11 +164,6 @@ def problem(cc: str = "gcc") -> tuple[str, str] | None:
 
 
 def require(cc: str = "gcc") -> None:
-    _require(cc, os.environ.get("PATH"))
-
-
-@cache
-def _require(cc: str, _path: str | None) -> None:
     if found := problem(cc):
         raise HostError(
             f"untrusted code needs the sandbox, which cannot start: {found[0]}\n"

@@ -1,12 +1,15 @@
-"""Keys and values on a server of ccache's remote storage: a shared folder, HTTP or Redis."""
+"""Keys and values on a server of ccache's remote storage: a shared folder, HTTP or Redis.
+
+Each kind of server is asked as if by HTTP: with GET, HEAD or PUT, and None stands for "not found".
+"""
 
 import hashlib
 import os
 import stat
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import cast
 from urllib.parse import quote
 
 from kbench.system.files import write_atomic
@@ -17,36 +20,33 @@ class Unreachable(Exception):
     """The server is gone, slow, or refuses. The message holds no part of its address."""
 
 
-class Storage(ABC):
-    """Each method raises `Unreachable` if it fails."""
+class Storage:
+    """No connection is made until it is used. Each method raises `Unreachable` if it fails."""
 
-    name: str  # messages use this, since the address may hold secrets
+    def __init__(self, text: str) -> None:
+        self.address = read_address(text)
+        # Messages use the name, since the address may hold secrets.
+        if self.address.scheme == "file":
+            self.name, self._ask = "the shared folder", _ask_folder
+        elif self.address.scheme.startswith("redis"):
+            self.name, self._ask = "the Redis server", _ask_redis
+        else:
+            self.name, self._ask = "the HTTP server", _ask_http
 
-    def __init__(self, address: StorageAddress) -> None:
-        self.address = address
+    def get(self, key: str) -> bytes | None:
+        return self._ask(self.address, "GET", key, None)
 
-    @abstractmethod
-    def get(self, key: str) -> bytes | None: ...
+    def has(self, key: str) -> bool:
+        return self._ask(self.address, "HEAD", key, None) is not None
 
-    @abstractmethod
-    def has(self, key: str) -> bool: ...
-
-    @abstractmethod
-    def put(self, key: str, value: bytes) -> None: ...
+    def put(self, key: str, value: bytes) -> None:
+        self._ask(self.address, "PUT", key, value)
 
     def open(self) -> "Storage":
         return self
 
 
-def open_storage(text: str) -> Storage:
-    """Check the address. No connection is made until the storage is used."""
-    address = read_address(text)
-    if address.scheme == "file":
-        return _Folder(address)
-    return _Redis(address) if address.scheme.startswith("redis") else _Http(address)
-
-
-parse_address = open_storage
+parse_address = Storage
 
 
 @contextmanager
@@ -80,109 +80,77 @@ def _entry(address: StorageAddress, key: str) -> str:
     return f"kbench-{key}" if layout == "flat" else f"{key[:2]}/kbench-{key}"
 
 
-class _Folder(Storage):
-    name = "the shared folder"
-
-    def _path(self, key: str) -> Path:
-        return Path(self.address.path, _entry(self.address, key))
-
-    def get(self, key: str) -> bytes | None:
-        if not self.has(key):
-            return None
-        if self.address.option("update-mtime") == "true":
-            with suppress(OSError):  # it may be another user's
-                os.utime(self._path(key))
-        with _failing():
-            return self._path(key).read_bytes()
-
-    def has(self, key: str) -> bool:
-        with _failing():
-            return self._path(key).exists()
-
-    def put(self, key: str, value: bytes) -> None:
-        path, umask = self._path(key), self.address.option("umask")
-        with _failing():
+def _ask_folder(
+    address: StorageAddress, method: str, key: str, value: bytes | None
+) -> bytes | None:
+    path, umask = Path(address.path, _entry(address, key)), address.option("umask")
+    with _failing():
+        if value is not None:
             for folder in reversed(path.parents):
                 if umask and not folder.exists():
                     folder.mkdir(exist_ok=True)
                     inherited = folder.stat().st_mode & stat.S_ISGID
                     folder.chmod(inherited | 0o777 & ~int(umask, 8))
             write_atomic(path, value, mode=0o666 & ~int(umask, 8) if umask else None)
+        if method != "GET" or not path.exists():
+            return b"" if path.exists() else None
+        if address.option("update-mtime") == "true":
+            with suppress(OSError):  # it may be another user's
+                os.utime(path)
+        return path.read_bytes()
 
 
-class _Http(Storage):
-    name = "the HTTP server"
+def _ask_http(address: StorageAddress, method: str, key: str, value: bytes | None) -> bytes | None:
+    import ssl
 
-    def _ask(self, method: str, key: str, value: bytes | None = None) -> bytes | None:
-        import ssl
+    import httpx
 
-        import httpx
-
-        address = self.address
-        path = quote(f"{address.path.rstrip('/')}/{_entry(address, key)}")
-        headers = [text.partition("=")[::2] for name, text in address.options if name == "header"]
-        if token := address.option("bearer-token"):
-            headers.append(("Authorization", f"Bearer {token}"))
-        with _failing(httpx.HTTPError, httpx.InvalidURL):
-            answer = httpx.request(
-                method,
-                f"{address.scheme}://{address.server}{path}",
-                content=value,
-                auth=(address.user, address.password) if address.user or address.password else None,
-                headers=headers,
-                timeout=httpx.Timeout(
-                    address.seconds("operation"), connect=address.seconds("connect")
-                ),
-                verify=ssl.create_default_context(),  # the host's authorities, not a bundled list
-                trust_env=False,  # ccache uses no proxy either
-            )
-        if answer.status_code == 404 and value is None:
-            return None
-        if not answer.is_success:
-            status = f"{answer.status_code} {httpx.codes.get_reason_phrase(answer.status_code)}"
-            raise Unreachable(f"it answers {status} to {method}")
-        return answer.content
-
-    def get(self, key: str) -> bytes | None:
-        return self._ask("GET", key)
-
-    def has(self, key: str) -> bool:
-        return self._ask("HEAD", key) is not None
-
-    def put(self, key: str, value: bytes) -> None:
-        self._ask("PUT", key, value)
+    path = quote(f"{address.path.rstrip('/')}/{_entry(address, key)}")
+    headers = [text.partition("=")[::2] for name, text in address.options if name == "header"]
+    if token := address.option("bearer-token"):
+        headers.append(("Authorization", f"Bearer {token}"))
+    with _failing(httpx.HTTPError, httpx.InvalidURL):
+        answer = httpx.request(
+            method,
+            f"{address.scheme}://{address.server}{path}",
+            content=value,
+            auth=(address.user, address.password) if address.user or address.password else None,
+            headers=headers,
+            timeout=httpx.Timeout(address.seconds("operation"), connect=address.seconds("connect")),
+            verify=ssl.create_default_context(),  # the host's authorities, not a bundled list
+            trust_env=False,  # ccache uses no proxy either
+        )
+    if answer.status_code == 404 and value is None:
+        return None
+    if not answer.is_success:
+        status = f"{answer.status_code} {httpx.codes.get_reason_phrase(answer.status_code)}"
+        raise Unreachable(f"it answers {status} to {method}")
+    return answer.content
 
 
-class _Redis(Storage):
-    name = "the Redis server"
+def _ask_redis(address: StorageAddress, method: str, key: str, value: bytes | None) -> bytes | None:
+    import redis
 
-    def _ask(self, command: str, key: str, *value: bytes) -> object:
-        import redis
-
-        address = self.address
-        with (
-            _failing(redis.RedisError),
-            redis.Redis(
-                host=address.host.strip("[]"),
-                port=address.port or 6379,
-                unix_socket_path=address.path or None,
-                db=address.database,
-                username=address.user or None,
-                password=address.password or None,
-                socket_timeout=address.seconds("operation"),
-                socket_connect_timeout=address.seconds("connect"),
-                retry=redis.retry.Retry(redis.backoff.NoBackoff(), 0),
-                protocol=2,  # Redis before 6 and some proxies refuse the HELLO that opens 3
-            ) as client,
-        ):
-            return client.execute_command(command, f"kbench:{key}", *value)
-
-    def get(self, key: str) -> bytes | None:
-        value = self._ask("GET", key)
-        return value if isinstance(value, bytes) else None
-
-    def has(self, key: str) -> bool:
-        return bool(self._ask("EXISTS", key))
-
-    def put(self, key: str, value: bytes) -> None:
-        self._ask("SET", key, value)
+    with (
+        _failing(redis.RedisError),
+        redis.Redis(
+            host=address.host.strip("[]"),
+            port=address.port or 6379,
+            unix_socket_path=address.path or None,
+            db=address.database,
+            username=address.user or None,
+            password=address.password or None,
+            socket_timeout=address.seconds("operation"),
+            socket_connect_timeout=address.seconds("connect"),
+            retry=redis.retry.Retry(redis.backoff.NoBackoff(), 0),
+            protocol=2,  # Redis before 6 and some proxies refuse the HELLO that opens 3
+        ) as client,
+    ):
+        name = f"kbench:{key}"
+        if value is not None:
+            client.set(name, value)
+        elif method == "HEAD":
+            return b"" if client.exists(name) else None
+        else:
+            value = cast(bytes | None, client.get(name))
+        return value
