@@ -6,6 +6,9 @@
     stored.py      the same for figures that earlier runs stored
     patch.py       one patch of a series
     run.py         a whole run
+    proof.py       each check of a suspect, with costs.py for what is left of its cost
+    history.py     which regressions of a branch are still open
+    noise.py       the smallest change that this host can detect
     proof.py       the checks against a bisection's suspect
     costs.py       a change as a cost, to follow a commit through later edits
 

@@ -1,4 +1,17 @@
-"""The verdict on one scenario, from its measurements on two kernels."""
+"""The verdict on one scenario, from its measurements on two kernels.
+
+    broken         The head gives wrong answers, or prints a warning that the base does not.
+    unavailable    A side cannot run the scenario, or the base gives wrong answers.
+
+Otherwise rule.py judges each metric, and the worst of these verdicts counts:
+
+    regression     The figure got worse by more than its threshold, max(floor, MAD).
+    inconclusive   A side has no figure, or a later step took the verdict back with `in_doubt`.
+    improvement    The figure got better by more than its threshold.
+    unchanged      It stayed within its threshold.
+
+Where figures are noisy, pairs.py starts from this result, and judges each metric again.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 

@@ -101,7 +101,7 @@ class CoverageFinder:
         self, base: Target, head: Target, results: Sequence[ScenarioResult]
     ) -> _FunctionsRun | str:
         """Return a string if that cannot be known, which says why."""
-        if self.measurer.sampler.meter.name == "uml":  # the model would need another build
+        if not self.measurer.kernels.can_be_modelled:
             return "the meter uml does not see which code runs"
         judged = {each.name for each in results if each.metrics}
         scenarios = [each for each in self.settings.scenarios if each.name in judged]

@@ -11,7 +11,7 @@ from kbench.build.inputs import Inputs
 from kbench.build.untrusted import GuardedBuilder
 from kbench.core.errors import CommitError
 from kbench.core.kernel import Kernel
-from kbench.core.machines import Machine
+from kbench.core.machines import NATIVE, Machine
 from kbench.core.records import KernelInfo
 from kbench.measure.targets import Target
 from kbench.source.edits import at_own_paths
@@ -43,6 +43,11 @@ class Kernels:
     @property
     def builds(self) -> int:
         return self._earlier_builds + sum(builder.builds for builder in self._builders.values())
+
+    @property
+    def can_be_modelled(self) -> bool:
+        """Whether the model can boot these kernels. It cannot boot User-Mode Linux."""
+        return self._machine == NATIVE
 
     def get(self, target: Target) -> Kernel:
         return self._built(target)[0]

@@ -1,11 +1,13 @@
 """Measures one kernel. It boots only for figures that the store and the cache cannot supply."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from kbench.core.records import Measurement
 from kbench.core.scenarios import Scenario
-from kbench.measure.background import beside
+from kbench.core.errors import KbenchError
 from kbench.measure.kernels import Kernels
 from kbench.measure.readings import ReadingCache, pool
 from kbench.measure.recorder import Recorder
@@ -57,15 +59,35 @@ class Measurer:
         if missing := [each for each, found in known.items() if found is None]:
             few = len(missing) <= _MOST_NAMES
             names = ", ".join(each.name for each in missing) if few else f"{len(missing)} scenarios"
-            # LAVA's deadline would count the time that a guest waits for the CPU.
+            # Other work does not disturb a modelled boot, so the next build can run beside it.
+            # But LAVA's deadline would count the time that a guest waits for the CPU.
             if upcoming and (
                 self.settings.runner == "lava"
                 or all(self.recorder.stored(upcoming, each) for each in scenarios)
             ):
                 upcoming = None
-            with beside(lambda: upcoming and self.kernels.get(upcoming)):
+            with _beside(lambda: upcoming and self.kernels.get(upcoming)):
                 with progress.task(f"modelling {names} on {self.resolver.name(target)}"):
                     read |= self.sampler.boot([target], missing)[0]
                 for each in missing:
                     cache.put(keys[each], read[each.name])
         return read
+
+
+@contextmanager
+def _beside(build: Callable[[], object]) -> Iterator[None]:
+    """Run `build` during the block. If it fails, asking for its kernel later raises the error."""
+
+    def quietly() -> None:
+        with suppress(KbenchError, OSError):
+            build()
+
+    thread = threading.Thread(target=quietly, daemon=True)
+    thread.start()
+    # A signal ends kbench, which then does not wait for the build.
+    try:
+        yield
+    except Exception:
+        thread.join()
+        raise
+    thread.join()

@@ -59,7 +59,7 @@ class BuildSettings(HostSettings):
     probes: tuple[Probe, ...] = ()  # the user's own, for the module
     probe_files: tuple[Path, ...] = ()
     sandbox: Literal["auto", "on", "off"] = "auto"
-    trusted_ref: tuple[str, ...] = ()  # a stranger's commit is trusted once one of these holds it
+    trusted_ref: tuple[str, ...] = ()  # an untrusted commit is trusted once one of these holds it
     build_timeout: float = 3600.0  # seconds, for an untrusted commit
     remote_cache: str | None = field(default=None, repr=False)  # may hold a password
     build_with: Literal["distcc", "icecc"] | None = None
