@@ -23,6 +23,7 @@ from kbench.bisection.suspects import Suspects
 from kbench.bisection.tester import BuildFacts
 from kbench.build.inputs import Inputs
 from kbench.core.records import FunctionCost
+from kbench.source.mirror import open_repository
 from kbench.source.repository import Repository
 
 READ = re.compile(
@@ -54,7 +55,7 @@ def main() -> None:
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as cache:
-        repo = Repository.open(options.repo, Path(cache))
+        repo = open_repository(options.repo, Path(cache))
         good, bad = map(repo.resolve, options.range.split(".."))
         builds = [BuildFacts(inputs_of(repo, end)) for end in (good, bad)]
         with timed("all planning"):

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from planted import KBENCH, usage
 
 from kbench.build.builder import Builder
-from kbench.source.repository import Repository
+from kbench.source.mirror import open_repository
 from kbench.system.files import shipped
 from kbench.system.process import remove_tree
 from kbench.system.settings import Settings, Variant
@@ -67,7 +67,7 @@ class Race:
     def floor(self, culprit: str) -> float:
         """To build the culprit and its parent, and boot neither."""
         self._rewind()
-        repo = Repository.open(str(self._clone), self._cache)
+        repo = open_repository(str(self._clone), self._cache)
         builder = Builder(Settings(cache=self._cache), repo, Variant(), "x86_64")
         start = _seconds()
         for commit in f"{culprit}^", culprit:

@@ -27,7 +27,7 @@ from kbench.bisection.search.graph import CommitGraph, Floats, Mask
 from kbench.bisection.search.strategy import Goal, Measure, StepSearch
 from kbench.bisection.search.weights import SHARES
 from kbench.bisection.short_boots import concentrate
-from kbench.source.repository import Repository
+from kbench.source.mirror import open_repository
 
 SLOWDOWN_NS = 25.0
 UNBUILDABLE = 0.1
@@ -187,7 +187,7 @@ def main() -> None:
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as cache:
-        repo = Repository.open(options.repo, Path(cache))
+        repo = open_repository(options.repo, Path(cache))
         graphs = [read_graph(repo, *map(repo.resolve, ends.split(".."))) for ends in options.ranges]
     hosts = list(noise.read(options.noise).values())
     runs: dict[str, list[tuple[Result, int, bool]]] = {}

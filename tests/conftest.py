@@ -9,7 +9,7 @@ from hypothesis import settings as hypothesis
 from kbench.build.builder import Builder
 from kbench.cli.main import invoke
 from kbench.jobs.demo.distribution import import_source
-from kbench.source.repository import Repository
+from kbench.source.mirror import open_repository
 from kbench.system.settings import Settings, Variant
 from tests.support.command import Done
 from tests.support.toy import Toy, ToyMeter
@@ -60,7 +60,7 @@ def kernel_repo(cache):
 @pytest.fixture(scope="session")
 def kernel(cache, kernel_repo):
     settings = Settings(cache=cache, jobs=len(os.sched_getaffinity(0)), cache_limit_gb=60)
-    repo = Repository.open(str(kernel_repo), cache)
+    repo = open_repository(str(kernel_repo), cache)
     return Builder(settings, repo, Variant(), "x86_64").get(repo.resolve("base"))[0]
 
 

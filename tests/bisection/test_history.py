@@ -1,7 +1,7 @@
 import pytest
 
 from kbench.bisection import history
-from kbench.source.repository import Repository
+from kbench.source.mirror import open_repository
 from kbench.source.reverts import revert
 from tests.support.histories import ROUTE, TRIE, UNREAD, History
 
@@ -14,7 +14,7 @@ def made(tmp_path_factory):
     made.commit("default", "\tdefault y", "net/Kconfig").commit("help", "\t  Words.", "net/Kconfig")
     made.at("start").commit("side", path=ROUTE).at("help").merge("clean", "side")
     made.at("side").commit("more").at("clean").merge("evil", "more", line="smuggled").commit("bad")
-    return made.write(), Repository.open(str(made.path), folder / "cache")
+    return made.write(), open_repository(str(made.path), folder / "cache")
 
 
 def test_the_graph_reaches_back_to_where_side_branches_start(made):

@@ -9,7 +9,7 @@ from kbench.core.errors import UsageError
 from kbench.inputs.mail import parse_mail
 from kbench.inputs.mail_thread import newest_version
 from kbench.inputs.mailed_series import read_thread
-from kbench.source.repository import Repository
+from kbench.source.mirror import open_repository
 from tests.support.mails import HARMLESS, NOTES, REVIEWER, SLOW, UNBUILT, apply_series, mail
 from tests.support.toy import Toy
 
@@ -30,7 +30,7 @@ V2 = [
 @pytest.fixture(scope="module")
 def repo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("mail")
-    return Repository.open(str(Toy(folder / "linux").path), folder / "cache")
+    return open_repository(str(Toy(folder / "linux").path), folder / "cache")
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pytest
 
 from kbench.core.errors import UsageError
 from kbench.inputs.mailed_series import read_thread
-from kbench.source.repository import Repository
+from kbench.source.mirror import open_repository
 from tests.support.mails import HARMLESS, NOTES, REVIEWER, SLOW, apply_series, mail
 from tests.support.toy import Toy
 
@@ -27,7 +27,7 @@ def write(folder, files):
 @pytest.fixture(scope="module")
 def repo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("queue")
-    return Repository.open(str(Toy(folder / "linux").path), folder / "cache")
+    return open_repository(str(Toy(folder / "linux").path), folder / "cache")
 
 
 # The slow patch is the first of each.

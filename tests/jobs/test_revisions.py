@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from kbench.jobs.sweep import expand
-from kbench.source.repository import Repository
+from kbench.source.mirror import open_repository
 from tests.support.pushing import commit, git, new_repository
 from tests.support.toy import cost
 
@@ -53,7 +53,7 @@ def test_a_name_of_two_commits_is_refused_with_both(cli, location, namesakes, tm
 
 
 def test_a_longer_name_settles_it(cli, location, namesakes, tmp_path):
-    repo = Repository.open(location, tmp_path / "cache")
+    repo = open_repository(location, tmp_path / "cache")
     assert (repo.resolve("tags/v1.1"), repo.resolve("refs/heads/v1.1")) == namesakes
     assert expand(repo, ["v1.0..v1.2"]) == ["v1.0", "tags/v1.1", "v1.2"]
     assert expand(repo, ["v1.2", "v1.0..tags/v1.1"]) == ["v1.0", "tags/v1.1", "v1.2"]

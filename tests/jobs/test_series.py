@@ -7,7 +7,7 @@ from kbench.cli.main import invoke
 from kbench.core.errors import UsageError
 from kbench.jobs.demo.commit_writer import CommitWriter
 from kbench.jobs.demo.history import add_comment, slow_lookup
-from kbench.source.repository import Repository
+from kbench.source.mirror import open_repository
 from kbench.store.results import Store
 from tests.support.mails import apply_series
 from tests.support.pushing import commit, git, new_repository
@@ -33,7 +33,7 @@ def mails(origin, *options):
 
 @pytest.fixture
 def repo(origin, tmp_path):
-    return Repository.open(str(origin), tmp_path / "cache")
+    return open_repository(str(origin), tmp_path / "cache")
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from kbench.core.profiles import LineCost
 from kbench.profiling.excerpts import excerpts
 from kbench.profiling.line_map import LineMap, LinePosition
 from kbench.source.hunks import Hunk
-from kbench.source.repository import Repository
+from kbench.source.mirror import open_repository
 
 WALK = ["static void walk(void)", "{", "\tfollow_the_children(node);", "\treturn;", "}"]
 REST = [f"int filler_{n};" for n in range(12)]
@@ -23,7 +23,7 @@ def between(toy, tmp_path):
             return toy.commit({name: "\n".join(rows) + "\n" for name, rows in files.items()})
 
         ends = commit(old), commit(new)
-        return LineMap.between(Repository.open(str(toy.path), tmp_path), *ends, {*old, *new})
+        return LineMap.between(open_repository(str(toy.path), tmp_path), *ends, {*old, *new})
 
     return diff
 

@@ -5,7 +5,7 @@ import pytest
 from kbench.core.releases import family, release_key
 from kbench.jobs.sweep import expand
 from kbench.source.baseline import cycle_start, earlier_tags
-from kbench.source.repository import Repository
+from kbench.source.mirror import open_repository
 from tests.support.pushing import new_repository
 
 # A commit's names and, after the colon, its parents. A name in capitals is a branch.
@@ -51,7 +51,7 @@ def server(tmp_path_factory):
 
 @pytest.fixture
 def repo(server, tmp_path):
-    return Repository.open(str(server), tmp_path)
+    return open_repository(str(server), tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_earlier_tags(repo, head, expected):
     ("head", "expected"), [("next-20240105", "next-20240104"), ("v6.6.3-rt11", "v6.6.2-rt10")]
 )
 def test_a_url_gives_the_same_baseline(server, tmp_path, head, expected):
-    repo = Repository.open(server.as_uri(), tmp_path)
+    repo = open_repository(server.as_uri(), tmp_path)
     assert next(earlier_tags(repo, repo.resolve(head))).name == expected
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from kbench.core.errors import UsageError
 from kbench.source.edits import edited_files, snapshot
-from kbench.source.repository import Repository
+from kbench.source.mirror import open_repository
 from tests.support.toy import state
 
 OTHER = "net/ipv4/other.c"
@@ -23,7 +23,7 @@ def changes(toy, tmp_path):
     """What a snapshot has of each file in which it differs from HEAD."""
 
     def changes(where=toy.path, leave_out=()):
-        repo = Repository.open(str(where), tmp_path / "cache")
+        repo = open_repository(str(where), tmp_path / "cache")
         commit = snapshot(repo, leave_out)
         return {path: repo.read(commit, path) for path in repo.changed_paths("HEAD", commit)}
 
@@ -59,7 +59,7 @@ def test_all_that_is_on_disk_is_taken_and_nothing_is_written(toy, changes):
 
 
 def test_the_same_files_give_the_same_commit_and_no_edits_give_head(toy, tmp_path):
-    repo = Repository.open(str(toy.path), tmp_path / "cache")
+    repo = open_repository(str(toy.path), tmp_path / "cache")
     write(toy.path, {"notes.txt": "x"})
     assert edited_files(repo) == []
     unstaged = snapshot(repo)

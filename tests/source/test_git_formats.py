@@ -2,6 +2,7 @@
 
 import pytest
 
+from kbench.source.mirror import open_repository
 from kbench.source.repository import Repository
 from kbench.system.files import digest
 from tests.support import conda_forge
@@ -65,7 +66,7 @@ def test_a_mirror_takes_ids_and_replaces_a_cache_of_the_wrong_format(toy, tmp_pa
     url = toy.path.as_uri()
     other = "sha1" if len(second) == 64 else "sha256"
     Repository.create(tmp_path / "cache/repos" / f"{digest(url)}.git", other)
-    repo = Repository.open(url, tmp_path / "cache")
+    repo = open_repository(url, tmp_path / "cache")
     assert repo.obtain("1" * 40) is repo.obtain("1" * 64) is None
     assert repo.resolve(second) == second
     assert repo.git("rev-list", "--all") == second

@@ -7,7 +7,7 @@ import pytest
 
 from kbench.bisection.history import read_graph
 from kbench.core.errors import UsageError
-from kbench.source.repository import Repository
+from kbench.source.mirror import open_repository
 from tests.support.baselines import last_release, nearest_earlier_tag
 from tests.support.pushing import git, new_repository
 from tests.support.toy import cost
@@ -54,7 +54,7 @@ def server(tmp_path):
 
 
 def mirror(server):
-    return Repository.open(server.as_uri(), server.parent / "cache")
+    return open_repository(server.as_uri(), server.parent / "cache")
 
 
 def commits(repo):
@@ -86,7 +86,7 @@ def test_the_baseline_takes_a_small_part_of_the_history(server):
 @pytest.mark.parametrize("seed", range(3))
 def test_answers_are_those_of_the_whole_history(tmp_path, seed):
     server = kernel_like(tmp_path / "server", seed)
-    whole = Repository.open(str(server), tmp_path / "cache")
+    whole = open_repository(str(server), tmp_path / "cache")
     had = set()
     for tag in random.Random(seed).sample(sorted(whole.tags()), 4):
         repo = mirror(server)

@@ -3,6 +3,7 @@ import subprocess
 import pytest
 
 from kbench.core.records import Provenance
+from kbench.source.mirror import open_repository
 from kbench.source.provenance import provenance, public_url
 from kbench.source.repository import Repository
 from tests.support.mails import apply_series
@@ -54,7 +55,7 @@ def clone(tmp_path):
 
 
 def test_a_commit_is_placed_on_a_public_branch_that_holds_it(clone, tmp_path):
-    repo = Repository.open(str(clone), tmp_path / "cache")
+    repo = open_repository(str(clone), tmp_path / "cache")
     assert [provenance(repo, repo.resolve(tag)) for tag in ("old", "fix", "forked", "mine")] == [
         Provenance(url=URL, branch="master"),
         Provenance(url=URL, branch="linux-6.1.y"),
@@ -68,7 +69,7 @@ def test_a_branch_holds_a_commit_whose_clock_was_ahead(clone, tmp_path, monkeypa
         clock.setenv("GIT_COMMITTER_DATE", "2090-01-01T00:00:00Z")
         ahead = commit(clone, "ahead")
     git(clone, "update-ref", "refs/remotes/origin/next", commit(clone, "later"))
-    repo = Repository.open(str(clone), tmp_path / "cache")
+    repo = open_repository(str(clone), tmp_path / "cache")
     assert provenance(repo, ahead) == Provenance(url=URL, branch="next")
 
 
@@ -78,7 +79,7 @@ def test_a_mirror_is_known_by_its_address(clone):
 
 
 def test_a_mailed_series_is_its_base_and_the_hash_of_its_patches(clone, tmp_path):
-    repo = Repository.open(str(clone), tmp_path / "cache")
+    repo = open_repository(str(clone), tmp_path / "cache")
     (tmp_path / "mbox").write_text(git(clone, "format-patch", "--stdout", "old..forked") + "\n")
     last = apply_series(repo, tmp_path / "mbox", "old")[-1]
     recipe = """for t in fix forked; do git diff-tree -p --full-index $t~ $t | sha256sum; done |

@@ -7,7 +7,7 @@ import pytest
 
 from kbench.bisection.history import read_graph
 from kbench.jobs.each import commits_between
-from kbench.source.repository import Repository
+from kbench.source.mirror import open_repository
 from kbench.source.rewrites import Lines
 from tests.support.baselines import last_release, nearest_earlier_tag
 from tests.support.pushing import git, new_repository
@@ -34,7 +34,7 @@ def write(path, commits):
 @pytest.fixture(params=["path", "url"])
 def open_repo(request, tmp_path):
     place = tmp_path / "linux"
-    return lambda: Repository.open(
+    return lambda: open_repository(
         str(place) if request.param == "path" else place.as_uri(), tmp_path / "cache"
     )
 

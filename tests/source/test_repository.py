@@ -5,7 +5,8 @@ from itertools import pairwise
 import pytest
 
 from kbench.core.errors import HostError, UsageError
-from kbench.source.repository import Repository, without_credentials
+from kbench.source.mirror import open_repository
+from kbench.source.urls import without_credentials
 from tests.support.pushing import git, new_repository
 from tests.support.toy import Toy
 
@@ -13,7 +14,7 @@ from tests.support.toy import Toy
 @pytest.mark.parametrize("revision", ["nope", "--all", "v1.0..main", "^main", "main:Makefile", ""])
 def test_what_is_not_one_commit_is_an_unknown_revision(toy, tmp_path, revision):
     with pytest.raises(UsageError, match="unknown revision"):
-        Repository.open(str(toy.path), tmp_path / "cache").resolve(revision)
+        open_repository(str(toy.path), tmp_path / "cache").resolve(revision)
 
 
 def test_a_name_is_ambiguous_only_if_it_means_two_commits(toy, tmp_path):
@@ -23,7 +24,7 @@ def test_a_name_is_ambiguous_only_if_it_means_two_commits(toy, tmp_path):
     toy.git("update-ref", "refs/remotes/origin/main", toy.base)
     toy.git("update-ref", "refs/tags/HEAD", toy.base)
     toy.git("branch", toy.base[:8], newer)
-    repo = Repository.open(str(toy.path), tmp_path / "cache")
+    repo = open_repository(str(toy.path), tmp_path / "cache")
     assert (repo.resolve("v1.0"), repo.resolve("HEAD")) == (toy.base, newer)
     with pytest.raises(UsageError, match=r"refs/heads/origin/main .* or refs/remotes/origin/main"):
         repo.resolve("origin/main")
@@ -39,33 +40,33 @@ def test_an_abbreviation_of_two_commits_is_refused_with_both(tmp_path):
     one, other = next(pair for pair in pairwise(ids) if pair[0][:4] == pair[1][:4])
     for location in (str(path), path.as_uri()):
         with pytest.raises(UsageError, match=f"ambiguous .* {one} or {other}"):
-            Repository.open(location, tmp_path / "cache").resolve(one[:4])
+            open_repository(location, tmp_path / "cache").resolve(one[:4])
 
 
 def test_grafts_do_not_change_a_commits_parents(toy, tmp_path):
     second, third, fourth = (toy.commit({}) for _ in range(3))
     toy.git("replace", "--graft", fourth, toy.base)
     (toy.path / ".git/info/grafts").write_text(f"{third} {toy.base}\n")
-    repo = Repository.open(str(toy.path), tmp_path / "cache")
+    repo = open_repository(str(toy.path), tmp_path / "cache")
     assert (repo.resolve("main~1"), repo.parents(third)) == (third, [second])
 
 
 def test_a_repository_may_have_any_path(tmp_path):
     toy = Toy(tmp_path / 'a:"é\\ b')
     head = toy.commit({"a": "a"})
-    repo = Repository.open(str(toy.path), tmp_path / "cache")
+    repo = open_repository(str(toy.path), tmp_path / "cache")
     assert repo.changed_paths(toy.base, head) == ["a"]
 
 
 def test_a_subfolder_sees_the_whole_tree(toy, tmp_path):
-    repo = Repository.open(str(toy.path / "net"), tmp_path / "cache")
+    repo = open_repository(str(toy.path / "net"), tmp_path / "cache")
     assert "Makefile" in repo.listing(repo.resolve("v1.0"))
     assert repo.tags() == {"v1.0": toy.base}
     assert repo.describe(toy.base).label == "v1.0"
 
 
 def test_new_objects_stay_out_of_the_users_repository(toy, tmp_path):
-    repo = Repository.open(str(toy.path), tmp_path / "cache")
+    repo = open_repository(str(toy.path), tmp_path / "cache")
     made = repo.commit_tree("v1.0^{tree}", [toy.base], "Ours")
     assert repo.parents(made) == [toy.base]
     assert made not in toy.git("cat-file", "--batch-all-objects", "--batch-check")
@@ -73,23 +74,23 @@ def test_new_objects_stay_out_of_the_users_repository(toy, tmp_path):
 
 def test_a_url_is_fetched_each_time_with_rewritten_tags(toy, tmp_path):
     url = toy.path.as_uri()
-    assert Repository.open(url, tmp_path / "cache").resolve("v1.0") == toy.base
+    assert open_repository(url, tmp_path / "cache").resolve("v1.0") == toy.base
     newer = toy.commit({"new": "x"})
     toy.git("tag", "-f", "v1.0")
     toy.git("update-ref", "refs/pull/1/head", toy.base)
-    repo = Repository.open(url, tmp_path / "cache")
+    repo = open_repository(url, tmp_path / "cache")
     assert repo.resolve("v1.0") == repo.resolve("HEAD") == newer
     assert repo.resolve("refs/pull/1/head") == toy.base
 
 
 def test_a_url_that_cannot_be_fetched_is_named(tmp_path):
     with pytest.raises(HostError, match="cannot fetch file://"):
-        Repository.open((tmp_path / "absent").as_uri(), tmp_path / "cache")
+        open_repository((tmp_path / "absent").as_uri(), tmp_path / "cache")
 
 
 def test_a_hooks_variables_do_not_redirect_us(toy, tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_DIR", str(tmp_path))
-    assert Repository.open(str(toy.path), tmp_path / "cache").resolve("HEAD") == toy.base
+    assert open_repository(str(toy.path), tmp_path / "cache").resolve("HEAD") == toy.base
 
 
 def test_another_users_repository_names_the_remedy(toy, tmp_path, monkeypatch):
@@ -97,12 +98,12 @@ def test_another_users_repository_names_the_remedy(toy, tmp_path, monkeypatch):
         monkeypatch.setenv(name, "1")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "none"))
     with pytest.raises(UsageError, match=r"belongs to another user.*--add safe\.directory"):
-        Repository.open(str(toy.path), tmp_path / "cache")
+        open_repository(str(toy.path), tmp_path / "cache")
 
 
 def test_a_url_serves_a_tag_whose_name_is_not_utf8(toy, tmp_path):
     toy.git("tag", os.fsdecode(b"caf\xe9"))
-    repo = Repository.open(toy.path.as_uri(), tmp_path / "cache")
+    repo = open_repository(toy.path.as_uri(), tmp_path / "cache")
     assert repo.tags()["caf\\xe9"] == repo.resolve("caf\\xe9") == toy.base
     assert repo.describe(toy.base).label == "caf\\xe9"
 

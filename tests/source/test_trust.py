@@ -1,7 +1,7 @@
 import pytest
 
 from kbench.core.errors import HostError
-from kbench.source.repository import Repository
+from kbench.source.mirror import open_repository
 from kbench.source.trust import Trust
 from kbench.system.settings import BuildSettings
 from tests.support.toy import cost
@@ -9,7 +9,7 @@ from tests.support.toy import cost
 
 @pytest.fixture
 def repo(toy, tmp_path):
-    return Repository.open(str(toy.path), tmp_path / "cache")
+    return open_repository(str(toy.path), tmp_path / "cache")
 
 
 @pytest.fixture
@@ -98,7 +98,7 @@ def test_another_cache_or_clone_knows_it_too(toy, repo, request_of, tmp_path):
     toy.git("clone", "-q", "--bare", ".", str(tmp_path / "fork"))
     toy.git("-C", str(tmp_path / "fork"), "branch", "-f", "main", child)
     settings = BuildSettings(cache=tmp_path / "cache")
-    mirror = Repository.open((tmp_path / "fork").as_uri(), settings.cache)
+    mirror = open_repository((tmp_path / "fork").as_uri(), settings.cache)
     mirror.resolve(head)  # by itself, with no history that would join it to the child
     assert not Trust(mirror, settings).trusts(mirror.resolve("main"))
 

@@ -29,7 +29,7 @@ from kbench.measure.comparison import Comparer
 from kbench.measure.readings import BootResult
 from kbench.measure.targets import Target
 from kbench.measure.variations import Varied
-from kbench.source.repository import Repository
+from kbench.source.mirror import open_repository
 from kbench.system.files import digest
 from kbench.system.settings import Settings
 
@@ -147,7 +147,7 @@ class ToyTester:
     """Like the bench, it builds once for equal inputs, and remembers builds across processes."""
 
     def __init__(self, repo_path, cache, *, noise=0.0, seed=0, scenarios=1, **settings):
-        self.repo = Repository.open(str(repo_path), cache)
+        self.repo = open_repository(str(repo_path), cache)
         self.settings = Settings(
             cache=cache,
             scenarios=catalog.listing().choose()[:scenarios],

@@ -20,11 +20,12 @@ from kbench.core.scenarios import Scenario
 from kbench.routes.identity import families
 from kbench.source.checkout import is_top
 from kbench.source.public_options import public_value
-from kbench.source.repository import LANDMARK, is_url, without_credentials
+from kbench.source.repository import LANDMARK
+from kbench.source.urls import is_url, without_credentials
 from kbench.store.places import shared_store, store_of_tree
 from kbench.system import progress
 from kbench.system.settings import Settings
-from kbench.system.storage import parse_address
+from kbench.system.storage import Storage
 from kbench.system.toml import read_toml
 
 _MOST_JOBS = 4096  # make writes a byte for each to a pipe, and hangs if they do not fit
@@ -64,7 +65,7 @@ def merge(given: Mapping[str, Any], path: Path | None, guard: Guard | None = Non
     if re.search(r"[\x00-\x1f]", values.get("append", "")):
         raise UsageError("--append must be one line of text")
     if values.get("remote_cache"):
-        parse_address(values["remote_cache"])
+        Storage(values["remote_cache"])
     if "build_with" in values and values.get("headers") == "precompiled":
         raise UsageError("--build-with cannot send precompiled headers: use --headers plain")
     for metric in file.metrics:

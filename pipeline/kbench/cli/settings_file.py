@@ -17,7 +17,7 @@ from kbench.core.errors import UsageError
 from kbench.core.keys import choose
 from kbench.core.metrics import Metric
 from kbench.core.suites import Listing
-from kbench.source.repository import is_url
+from kbench.source.urls import is_url
 from kbench.system.settings import Accept, Variant
 from kbench.system.toml import read_toml
 

@@ -22,7 +22,7 @@ from kbench.runners.probe import kvm_problem
 from kbench.runners.qemu import QEMU, qemu_version
 from kbench.system import progress, sandbox
 from kbench.system.settings import Settings
-from kbench.system.storage import Unreachable, parse_address
+from kbench.system.storage import Storage, Unreachable
 
 NOISE_PAIRS = 20
 
@@ -113,12 +113,12 @@ def _sandbox(settings: Settings) -> HostCheck:
 
 
 def _remote_cache(url: str) -> HostCheck:
-    address = parse_address(url)
+    storage = Storage(url)
     try:
-        address.open().has("doctor")
+        storage.has("doctor")
     except Unreachable as error:
-        return check("remote", False, f"{address.name}: {error}", "start it; builds go on without")
-    return check("remote", True, f"{address.name} answers")
+        return check("remote", False, f"{storage.name}: {error}", "start it; builds go on without")
+    return check("remote", True, f"{storage.name} answers")
 
 
 def _emulator(settings: Settings) -> list[HostCheck]:

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from kbench.core.errors import UsageError
 from kbench.jobs.shared_store import take_over_watch
-from kbench.source.repository import Repository, is_url
+from kbench.source.mirror import open_repository
+from kbench.source.repository import Repository
+from kbench.source.urls import is_url
 from kbench.store.watch_state import WatchState
 from kbench.system import process
 from kbench.system.files import write_atomic
@@ -24,7 +26,7 @@ def install_hook(settings: Settings, pattern: str = "*") -> Path:
     """Write a hook that runs this kbench with these settings, in the current folder."""
     if is_url(settings.repo):
         raise UsageError("a hook needs a local repository; for a URL, use kbench watch")
-    repo = Repository.open(settings.repo, settings.cache)
+    repo = open_repository(settings.repo, settings.cache)
     hook = _hooks_folder(repo) / "post-receive"
     if hook.exists() and _MARK not in hook.read_bytes():
         raise UsageError(f"{hook} exists and is not kbench's; move it away, or call both from one")

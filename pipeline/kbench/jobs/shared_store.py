@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from kbench.source.mirror import open_repository
 from kbench.source.repository import Repository
 from kbench.store.codec import read_state
 from kbench.store.results import Store
@@ -31,7 +32,7 @@ def take_over_watch(settings: Settings) -> None:
     shared, own = settings.shared_store, settings.results
     if not shared or not (shared / _SKIPPED).exists() or (own / _SKIPPED).exists():
         return
-    repo = Repository.open(settings.repo, settings.cache)
+    repo = open_repository(settings.repo, settings.cache)
     tags = repo.tags()
     skipped = dict(read_state(shared / _SKIPPED, dict[str, str]).items() & tags.items())
     files = [path for path in shared.glob("watch/*/*.json") if _is_about(path, tags)]
@@ -51,7 +52,7 @@ def take_over_checks(settings: Settings) -> None:
         if not (copy := own / path.relative_to(shared)).exists():
             write_atomic(copy, path.read_bytes())
     if any(shared.glob("outbox/*.run")):
-        _take_over_findings(Repository.open(settings.repo, settings.cache), shared, own)
+        _take_over_findings(open_repository(settings.repo, settings.cache), shared, own)
 
 
 def _take_over_findings(repo: Repository, shared: Path, own: Path) -> None:

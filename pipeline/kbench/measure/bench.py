@@ -12,6 +12,7 @@ from kbench.measure.measurer import Measurer
 from kbench.measure.recorder import Recorder
 from kbench.measure.sampler import Sampler
 from kbench.measure.targets import Resolver
+from kbench.source.mirror import open_repository
 from kbench.source.repository import Repository
 from kbench.source.trust import Trust
 from kbench.store.logs import FailureLogs
@@ -31,7 +32,7 @@ class Bench:
     ) -> None:
         self.settings = settings
         self.store = Store(settings.results)
-        self.repo = repo or Repository.open(settings.repo, settings.cache)
+        self.repo = repo or open_repository(settings.repo, settings.cache)
         self.trust = trust or Trust(self.repo, settings)
         self.logs = FailureLogs(settings.results)
         self.resolver = Resolver(self.repo, settings, settings.results)

@@ -15,8 +15,7 @@ from kbench.core.errors import HostError, UsageError
 from kbench.core.records import Commit
 from kbench.core.releases import preference
 from kbench.source.tag_names import as_text, for_git, tag_in
-from kbench.source.urls import is_url as is_url
-from kbench.source.urls import without_credentials as without_credentials
+from kbench.source.urls import without_credentials
 from kbench.system import process
 from kbench.system.files import digest
 
@@ -109,12 +108,6 @@ class Repository:
         self.work_tree: Path | None = None  # the top of the user's files, if they are checked out
         self._given: dict[str, str] = {}  # the tag by which each commit was last resolved
         self._env = {"GIT_DIR": str(git_dir), "GIT_OBJECT_DIRECTORY": str(objects)}
-
-    @classmethod
-    def open(cls, location: str, cache: Path) -> "Repository":
-        from kbench.source.mirror import open_repository
-
-        return open_repository(location, cache)
 
     @classmethod
     def local(cls, location: str, repos: Path) -> "Repository":

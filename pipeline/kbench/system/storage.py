@@ -42,12 +42,6 @@ class Storage:
     def put(self, key: str, value: bytes) -> None:
         self._ask(self.address, "PUT", key, value)
 
-    def open(self) -> "Storage":
-        return self
-
-
-parse_address = Storage
-
 
 @contextmanager
 def _failing(*kinds: type[Exception]) -> Iterator[None]:

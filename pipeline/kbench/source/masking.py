@@ -1,1 +1,0 @@
-from kbench.source.urls import masked as masked
