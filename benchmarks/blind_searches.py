@@ -18,7 +18,7 @@ from typing import NamedTuple
 from planted import at_start, before
 from race import Race, clone, describe
 
-from kbench.jobs.demo.commit_writer import Edit
+from kbench.jobs.demo.commit_writer import FileEdit
 from kbench.source.repository import Repository
 from kbench.source.reverts import file_versions
 
@@ -41,7 +41,7 @@ _BIT_BY_BIT = """
 class Plant(NamedTuple):
     scenario: str
     path: str
-    edit: Edit
+    edit: FileEdit
 
 
 PLANTS = {

@@ -10,7 +10,7 @@ import sys
 
 from planted import TRIE, against_base, before, padding, parser, workshop
 
-from kbench.jobs.demo.commit_writer import CommitWriter, Edit
+from kbench.jobs.demo.commit_writer import CommitWriter, FileEdit
 from kbench.jobs.demo.history import add_helper
 from kbench.system.settings import Settings
 
@@ -18,13 +18,13 @@ ALIAS, FIB6 = "net/ipv4/fib_lookup.h", "include/net/ip6_fib.h"
 ROUTE, ROUTE6, TREE6 = "net/ipv4/route.c", "net/ipv6/route.c", "net/ipv6/ip6_fib.c"
 
 
-def swap_lines(one: str, other: str) -> Edit:
+def swap_lines(one: str, other: str) -> FileEdit:
     """The first line that holds `one` changes places with the next that holds `other`."""
     pattern = rf"^(.*{re.escape(one)}.*\n)((?:.*\n)*?)(.*{re.escape(other)}.*\n)"
     return lambda text: re.sub(pattern, r"\3\2\1", text, count=1, flags=re.M)
 
 
-def allocation(call: str, count: int = 1) -> Edit:
+def allocation(call: str, count: int = 1) -> FileEdit:
     return lambda text: (
         f"{text}\nvoid *spare_memory;\n\nstatic int __init spare_init(void)\n{{\n"
         f"\tfor (int i = 0; i < {count}; i++)\n\t\tspare_memory = {call};\n"
@@ -32,7 +32,7 @@ def allocation(call: str, count: int = 1) -> Edit:
     )
 
 
-def at_boot(statements: str) -> Edit:
+def at_boot(statements: str) -> FileEdit:
     return lambda text: (
         f"{text}\n#include <linux/delay.h>\n"
         f"static int __init spare_init(void) {{ {statements} return 0; }}\n"
@@ -40,7 +40,7 @@ def at_boot(statements: str) -> Edit:
     )
 
 
-PLANTS: dict[str, tuple[str, Edit]] = {
+PLANTS: dict[str, tuple[str, FileEdit]] = {
     "twin": ("net/core/dst.c", add_helper(1)),  # it moves all the routing code
     "later-boot": ("net/ipv4/fib_semantics.c", at_boot("mdelay(337); msleep(610);")),
     "padding-percpu": (TREE6, lambda text: f"{text}\nDEFINE_PER_CPU(char [3000], spare_room);\n"),

@@ -13,7 +13,7 @@ import time
 
 from planted import KBENCH, TRIE, at_start, parser, spin, usage, workshop, workshop_options
 
-from kbench.jobs.demo.commit_writer import Edit
+from kbench.jobs.demo.commit_writer import FileEdit
 
 COMMITS = 25
 HEADER = "include/linux/skbuff.h"
@@ -21,15 +21,15 @@ HEADER = "include/linux/skbuff.h"
 _NO_EXTRAS = "--culprit-lines", "off", "--second-meter", "none"
 
 
-def declare(name: str) -> Edit:
+def declare(name: str) -> FileEdit:
     return lambda text: f"{text}\nextern int {name};\n"
 
 
-def define(value: int) -> Edit:
+def define(value: int) -> FileEdit:
     return lambda text: f"{text}\nint planted_value = {value};\n"
 
 
-def statement(number: int, slow: bool) -> Edit:
+def statement(number: int, slow: bool) -> FileEdit:
     """Each lands on the line next to the one before."""
     edit = at_start("fib_table_lookup", spin(100) if slow else 'asm volatile("nop");')
     return lambda text: edit(text).replace("int planted ", f"int planted_{number} ")

@@ -14,7 +14,7 @@ from kbench.core.rule import Rule
 from kbench.jobs.report import ReportRequest
 from kbench.outputs import charts
 from kbench.outputs.history import History
-from kbench.outputs.points import Point
+from kbench.outputs.points import MeasurementSummary
 from kbench.store.results import Store
 
 ROWS = {
@@ -30,7 +30,9 @@ def main() -> None:
     parser.add_argument("results", type=Path)
     parser.add_argument("output", type=Path)
     arguments = parser.parse_args()
-    points = sorted(Store(arguments.results).scan(Point), key=lambda point: point.created)
+    points = sorted(
+        Store(arguments.results).scan(MeasurementSummary), key=lambda point: point.created
+    )
     latest = {point.scenario: point.series for point in points if point.status == "ok"}
     points = [point for point in points if point.series == latest.get(point.scenario)]
     history = History(points, [], Rule(), ReportRequest().judged)

@@ -25,7 +25,7 @@ from kbench.core.figures import read_figures
 from kbench.core.metrics import TIME
 from kbench.core.records import Reading
 from kbench.core.scenarios import Scenario
-from kbench.jobs.demo.commit_writer import Edit
+from kbench.jobs.demo.commit_writer import FileEdit
 from kbench.jobs.demo.history import add_helper, slow_lookup
 from kbench.measure.bench import Bench
 from kbench.measure.targets import Target
@@ -68,13 +68,13 @@ _SUMS = (
 _AWAIT = 'asm volatile("and $0, %1; add %1, %0" : "+r"(flp), "+r"(x));'
 
 
-def misses(function: str, loads: str) -> Edit:
+def misses(function: str, loads: str) -> FileEdit:
     """Reads of a 16 MB array, at places that no CPU can guess."""
     edit = at_start(function, f"extern u32 planted_hints[]; {_DRAW} {loads} {_KEEP}")
     return lambda text: edit(text) + _HINTS
 
 
-def swap(old: str, new: str) -> Edit:
+def swap(old: str, new: str) -> FileEdit:
     return lambda text: text.replace(old, new)
 
 
@@ -88,7 +88,7 @@ _LOOKUP = "fib_table_lookup"
 _RULES = swap("has_custom_rules = false", "has_custom_rules = true")
 
 # fmt: off
-CHANGES: dict[str, tuple[Scenario, str, Edit]] = {
+CHANGES: dict[str, tuple[Scenario, str, FileEdit]] = {
     "f4530fa574df and 0ddcf43d5d4a undone": (V4, "net/ipv4/fib_rules.c", _RULES),
     "feca7d8c135b undone: rules are always evaluated": (V6, ROUTE6, _RULES),
     "d2d68ba9fe8b undone: input routes are not cached":

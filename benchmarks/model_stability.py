@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from planted import TRIE, cache_misses, padding, parser, workshop
 
 from kbench import catalog, workloads
-from kbench.jobs.demo.commit_writer import CommitWriter, Edit
+from kbench.jobs.demo.commit_writer import CommitWriter, FileEdit
 from kbench.jobs.demo.history import add_helper
 from kbench.measure.bench import Bench
 from kbench.measure.targets import Target
@@ -17,7 +17,7 @@ from kbench.measure.targets import Target
 BGP = [scenario for scenario in catalog.listing().choose() if scenario.name.endswith("-bgp")]
 
 
-def link_first(name: str) -> Edit:
+def link_first(name: str) -> FileEdit:
     return lambda text: re.sub(r"(obj-y\s*:=)", rf"\1 {name}", text.replace(name, ""), count=1)
 
 
@@ -41,7 +41,7 @@ SHIFTS = {
 }
 
 
-def plant(writer: CommitWriter, subject: str, path: str, edit: Edit) -> Target:
+def plant(writer: CommitWriter, subject: str, path: str, edit: FileEdit) -> Target:
     return Target(writer.commit("base", subject, {path: edit}))
 
 

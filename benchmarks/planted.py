@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import platformdirs
 
 from kbench.build import kconfig
-from kbench.jobs.demo.commit_writer import CommitWriter, Edit
+from kbench.jobs.demo.commit_writer import CommitWriter, FileEdit
 from kbench.jobs.demo.distribution import import_source
 from kbench.source.repository import Repository
 from kbench.system.files import shipped
@@ -110,7 +110,7 @@ def plain_config(repo: Repository, folder: Path, target: str, options: Mapping[s
     return config
 
 
-def padding(section: str, size: int) -> Edit:
+def padding(section: str, size: int) -> FileEdit:
     return lambda text: f'{text}\nasm(".pushsection {section}; .skip {size}; .popsection");\n'
 
 
@@ -122,7 +122,7 @@ def cache_misses(text: str) -> str:
     return re.sub(start, lambda match: array + match[0] + read, text, flags=re.M)
 
 
-def at_start(function: str, statements: str) -> Edit:
+def at_start(function: str, statements: str) -> FileEdit:
     """Runs the statements first in a function, where C allows only declarations."""
     start = rf"^(?:[A-Za-z][^;(){{}}\n]*[ *])?{function}\([^{{;]*\{{\n"
     planted = f"\tint planted __maybe_unused = ({{ {statements} 0; }});\n"
@@ -133,7 +133,7 @@ def spin(turns: int | str) -> str:
     return f'{{ int turn; for (turn = 0; turn < ({turns}); turn++) asm volatile(""); }}'
 
 
-def before(line: str, statements: str) -> Edit:
+def before(line: str, statements: str) -> FileEdit:
     return lambda text: text.replace(line, f"{statements}\n{line}", 1)
 
 

@@ -19,16 +19,16 @@ from pathlib import Path
 
 from planted import KBENCH, TRIE
 
-from kbench.jobs.demo.commit_writer import CommitWriter, Edit
+from kbench.jobs.demo.commit_writer import CommitWriter, FileEdit
 from kbench.jobs.demo.history import add_comment, add_helper, slow_lookup
 
 MAKEFILE, KCONFIG = "net/ipv4/Makefile", "net/ipv4/Kconfig"
 COMMITS, FORK, MERGE = 30, 12, 21  # the commits between FORK and MERGE alternate between branches
 
-Edits = Mapping[str, Edit]
+Edits = Mapping[str, FileEdit]
 
 
-def swap(old: str, new: str) -> Edit:
+def swap(old: str, new: str) -> FileEdit:
     return lambda text: re.sub(old, new, text, flags=re.M)
 
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from planted import TRIE, against_base, parser, spin, workshop
 
-from kbench.jobs.demo.commit_writer import Edit
+from kbench.jobs.demo.commit_writer import FileEdit
 from kbench.system.settings import Settings
 
 RULES, RULES4 = "net/core/fib_rules.c", "net/ipv4/fib_rules.c"
@@ -30,7 +30,7 @@ class Plant(NamedTuple):
     replaces: bool = False  # or else it goes before that one
     reason: str = ""  # a pattern
 
-    def edit(self) -> Edit:
+    def edit(self) -> FileEdit:
         def apply(text: str) -> str:
             start = text.index(f"\n{self.near}") + 1
             end = text.index("\n", start) + 1 if self.replaces else start

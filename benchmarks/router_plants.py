@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from planted import TRIE, against_base, at_start, before, parser, spin, workshop
 
-from kbench.jobs.demo.commit_writer import CommitWriter, Edit
+from kbench.jobs.demo.commit_writer import CommitWriter, FileEdit
 from kbench.jobs.demo.history import add_comment, add_helper
 
 ROUTE, ROUTE6 = "net/ipv4/route.c", "net/ipv6/route.c"
@@ -32,7 +32,7 @@ QUADRATIC6 = (
 
 class Plant(NamedTuple):
     file: str
-    edit: Edit
+    edit: FileEdit
     worse: tuple[str, ...] = ()  # as "scenario/metric"
 
 

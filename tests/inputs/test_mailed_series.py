@@ -8,7 +8,7 @@ import pytest
 from kbench.core.errors import UsageError
 from kbench.inputs.mail import parse_mail
 from kbench.inputs.mail_thread import newest_version
-from kbench.inputs.mailed_series import read_thread
+from kbench.inputs.mailed_series import read_series
 from kbench.source.mirror import open_repository
 from tests.support.mails import HARMLESS, NOTES, REVIEWER, SLOW, UNBUILT, apply_series, mail
 from tests.support.toy import Toy
@@ -37,7 +37,7 @@ def repo(tmp_path_factory):
 def read(repo, tmp_path):
     def read(*mails):
         (tmp_path / "thread").write_text("".join(mails))
-        return read_thread(repo, tmp_path / "thread")
+        return read_series(repo, tmp_path / "thread")
 
     return read
 
@@ -251,7 +251,7 @@ def test_an_archive_a_maildir_and_a_folder_give_the_same_commits(repo, tmp_path)
     ]
     (tmp_path / "t.mbox.gz").write_bytes((tmp_path / "t.mbox.gz").read_bytes()[:-30])
     with pytest.raises(UsageError, match="cut off"):
-        read_thread(repo, tmp_path / "t.mbox.gz")
+        read_series(repo, tmp_path / "t.mbox.gz")
 
 
 def test_authors_and_subjects_are_those_of_git_am(repo, toy, tmp_path):

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from kbench.core.errors import UsageError
-from kbench.inputs.mailed_series import read_thread
+from kbench.inputs.mailed_series import read_series
 from kbench.source.mirror import open_repository
 from tests.support.mails import HARMLESS, NOTES, REVIEWER, SLOW, apply_series, mail
 from tests.support.toy import Toy
@@ -73,7 +73,7 @@ def test_no_patch_of_a_long_queue_is_lost(repo, tmp_path):
         f"{n:03}.patch": patch(f"{tags[n % 7]} step{n}", diff) if n % 5 else diff
         for n, diff in enumerate(diffs)
     }
-    series = read_thread(repo, write(tmp_path, files))
+    series = read_series(repo, write(tmp_path, files))
     assert [each.file for each in series.mails] == list(files)
     assert all(diff.encode() in each.diff for diff, each in zip(diffs, series.mails, strict=True))
 
@@ -98,7 +98,7 @@ def test_a_series_file_has_comments_and_options(repo, tmp_path):
     assert subjects == [each.subject for each in patches] == ["slow", "other", "n.patch", "n.patch"]
     expected = apply_series(repo, write(tmp_path / "plain", QUEUES["no subjects"]), "v1.0")
     assert repo.changed_paths(patches[-1].commit, expected[-1].commit) == []
-    assert read_thread(repo, folder).notes == ["Commented out in series: old.patch"]
+    assert read_series(repo, folder).notes == ["Commented out in series: old.patch"]
     assert apply_series(repo, folder / "series", "v1.0") == patches
 
 
@@ -113,7 +113,7 @@ THREAD = [
 @pytest.mark.parametrize("mails", [THREAD, THREAD[::2]], ids=["with a reply", "two versions"])
 def test_a_folder_of_saved_mails_is_a_thread(repo, tmp_path, mails, suffix):
     files = {f"mail {n}{suffix}": text.partition("\n")[2] for n, text in enumerate(mails)}
-    series = read_thread(repo, write(tmp_path, files | {"logo.png": b"\x89PNG\0"}))
+    series = read_series(repo, write(tmp_path, files | {"logo.png": b"\x89PNG\0"}))
     assert [each.subject for each in series.mails] == ["[PATCH v2] one"]
 
 
@@ -165,5 +165,5 @@ def test_patches_that_git_wrote_without_numbers_keep_their_base(repo, toy, tmp_p
     toy.commit({"Documentation/notes.rst": "First\n"})
     toy.commit({"net/ipv4/other.c": "int other = 1;\n"})
     toy.git("format-patch", "-2", "--no-numbered", "--base=v1.0", "-o", tmp_path / "out")
-    series = read_thread(repo, tmp_path / "out")
+    series = read_series(repo, tmp_path / "out")
     assert (len(series.mails), series.base_commit) == (2, toy.base)

@@ -24,7 +24,7 @@ from kbench.measure.timed import TimedMeter
 from kbench.measure.trials import Booter
 from kbench.model.profile import load_profile
 from kbench.model.report import parse_report, split_report
-from kbench.outputs.points import Point
+from kbench.outputs.points import MeasurementSummary
 from kbench.runners.qemu import QemuRunner
 from kbench.runners.runner import Batch
 from kbench.store.results import Store
@@ -202,7 +202,7 @@ def test_a_stored_result_is_of_the_first_workload_and_probe():
     (load,) = prepare([catalog.scenarios()["ipv6-48"]], None, old.routes)
     workload = replace(load.lookups[0].workload, version=1, probe_version=1)
     assert replace(old, workload=workload).series == old.series
-    assert old.series in {point.series for point in Store(STORED).scan(Point)}
+    assert old.series in {point.series for point in Store(STORED).scan(MeasurementSummary)}
     rules = replace(workload.scenario, rules=1)
     for change in {"version": 2}, {"probe_version": 2}, {"scenario": rules}:
         assert replace(old, workload=replace(workload, **change)).series != old.series

@@ -3,7 +3,7 @@ from collections import Counter
 from kbench.core.kernel import Kernel
 from kbench.model.attribution import function_costs
 from kbench.model.distribution import histogram, percentiles
-from kbench.model.profile import Profile
+from kbench.model.profile import CpuProfile
 from kbench.model.report import Simulation
 from kbench.model.symbols import UNKNOWN, Symbols
 from kbench.system import process
@@ -33,7 +33,7 @@ def test_addresses_get_their_functions_name(tmp_path):
 
 
 def test_sites_add_up_by_function_with_the_dearest_first():
-    profile = Profile("test", {}, {"instructions": 1.0, "l2_misses": 10.0})
+    profile = CpuProfile("test", {}, {"instructions": 1.0, "l2_misses": 10.0})
     sites = {
         1: Counter(instructions=100),
         2: Counter(instructions=20, l2_misses=10),

@@ -7,7 +7,7 @@ import pytest
 from kbench.core.records import Provenance
 from kbench.core.runs import Patch
 from kbench.outputs import kcidb
-from kbench.outputs.points import Point
+from kbench.outputs.points import MeasurementSummary
 from tests.support.reports import measurement, regression, sha
 
 KERNEL_ORG = "https://git.kernel.org/pub/scm/linux/kernel/git"
@@ -15,7 +15,7 @@ URL = f"{KERNEL_ORG}/netdev/net-next.git"
 
 
 def checkout(*measurements, run=None):
-    points = msgspec.json.decode(msgspec.json.encode(measurements), type=list[Point])
+    points = msgspec.json.decode(msgspec.json.encode(measurements), type=list[MeasurementSummary])
     export = json.loads(kcidb.render(points, run))
     kcidb_io.schema.LATEST.validate(export)
     (only,) = export["checkouts"]

@@ -6,7 +6,7 @@ import pytest
 
 from kbench.core.records import Measurement
 from kbench.core.runs import Run
-from kbench.outputs.points import Point
+from kbench.outputs.points import MeasurementSummary
 from kbench.store import codec
 from tests.support.reports import measurement, regression, stored
 
@@ -37,7 +37,7 @@ def test_a_damaged_file_is_named_and_passed_over(tmp_path, capsys, text):
     store = stored(tmp_path, measurements=[SMALL])
     (path,) = tmp_path.glob("measurements/*/*.json")
     path.write_text(text)
-    assert (store.measurement(SMALL.id), list(store.scan(Point))) == (None, [])
+    assert (store.measurement(SMALL.id), list(store.scan(MeasurementSummary))) == (None, [])
     assert f"passing over {path}: it is damaged" in capsys.readouterr().err
 
 

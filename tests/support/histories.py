@@ -26,7 +26,7 @@ from kbench.core.figures import figure_of, read_figures
 from kbench.core.metrics import TIME
 from kbench.core.records import Commit, FunctionCost, Host, Reading, Round, Workload
 from kbench.measure.comparison import Comparer
-from kbench.measure.readings import BootResult
+from kbench.measure.readings import ScenarioReading
 from kbench.measure.targets import Target
 from kbench.measure.variations import Varied
 from kbench.source.mirror import open_repository
@@ -313,7 +313,7 @@ class _ToyMeasurer:
         if self.deterministic:
             reading = replace(reading, functions=self._tester.profile(target.commit, scenario))
         workload = Workload(scenario=scenario, source="synthetic", routes=0, digest="")
-        return BootResult(reading, workload, Host(id="", cpu="", runner=""))
+        return ScenarioReading(reading, workload, Host(id="", cpu="", runner=""))
 
     def record(self, target, boot):
         time = read_figures(boot.reading)[TIME]

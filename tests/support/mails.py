@@ -3,7 +3,7 @@
 import difflib
 
 from kbench.inputs.applying import commit_series
-from kbench.inputs.mailed_series import read_thread
+from kbench.inputs.mailed_series import read_series
 from tests.support.toy import FILES, cost
 
 AUTHOR = "Author <author@example.org>"
@@ -39,4 +39,4 @@ def mail(id, subject, patch="", *, sender=AUTHOR, to=None, day=1, tail=""):
 
 
 def apply_series(repo, mbox, base):
-    return commit_series(repo, read_thread(repo, mbox), repo.resolve(base), base)
+    return commit_series(repo, read_series(repo, mbox), repo.resolve(base), base)

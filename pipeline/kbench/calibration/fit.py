@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 
-from kbench.model.profile import OVERLAPPING, STALLS, Profile
+from kbench.model.profile import OVERLAPPING, STALLS, CpuProfile
 
 FitOutcome = Literal["fitted", "default", "inconclusive"]
 
@@ -37,7 +37,9 @@ def shares(events: Mapping[str, float], costs: Mapping[str, float]) -> NDArray[n
     return np.asarray(parts / parts.sum())
 
 
-def fit(guess: Profile, parts: Sequence[NDArray[np.float64]], timed: Sequence[float]) -> Profile:
+def fit(
+    guess: CpuProfile, parts: Sequence[NDArray[np.float64]], timed: Sequence[float]
+) -> CpuProfile:
     """Scale the costs of `guess`. `parts` has the ns that each event adds to each scenario."""
     logs, table = np.zeros(len(guess.costs)), np.array(parts)
     for _ in range(_STEPS):

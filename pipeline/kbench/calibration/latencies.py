@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec import Struct, structs
 
 from kbench.core.errors import HostError
-from kbench.model.profile import Profile
+from kbench.model.profile import CpuProfile
 from kbench.runners.host import pinned, read_text, timing_cpu
 from kbench.system import process
 from kbench.system.locks import host_lock
@@ -56,7 +56,7 @@ def caches(folder: Path) -> dict[str, tuple[int, int]]:
     return found
 
 
-def first_guess(default: Profile, host: HostLatencies) -> Profile:
+def first_guess(default: CpuProfile, host: HostLatencies) -> CpuProfile:
     """The size of L3 comes from the loads, since a shared host gives far less than sysfs says."""
     geometry = default.geometry | host.caches
     l2_bytes = geometry["l2"][0] * LINE

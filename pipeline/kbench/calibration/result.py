@@ -5,7 +5,7 @@ from msgspec import Struct, field
 from kbench.calibration.fit import MOST_NOISE, FitOutcome
 from kbench.calibration.latencies import LINE, HostLatencies
 from kbench.core.runs import EXIT_CODES
-from kbench.model.profile import Profile
+from kbench.model.profile import CpuProfile
 
 
 class HeldOutScenario(Struct, frozen=True, kw_only=True):
@@ -27,7 +27,7 @@ class Calibration(Struct, frozen=True, kw_only=True):
     default_error: float
     fitted_error: float
     noise: float
-    profile: Profile | None = None  # set only if it beats the default
+    profile: CpuProfile | None = None  # set only if it beats the default
     file: str | None = None  # where that profile was written
 
     @property

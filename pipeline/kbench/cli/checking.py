@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from kbench.cli.measuring import open_bench
-from kbench.cli.options import COUNT, INTERVAL, Request
+from kbench.cli.options import COUNT, INTERVAL, UntrustedChange
 from kbench.cli.printing import print_result
 from kbench.cli.shared import with_settings
 from kbench.core.checks import PatchCheck
@@ -32,8 +32,8 @@ def _secret(variable: str) -> Iterator[str]:
             os.environ[variable] = value
 
 
-def _request_of_check(arguments: Mapping[str, Any]) -> Request | None:
-    return Request(arguments["base"]) if arguments["base"] else None
+def _request_of_check(arguments: Mapping[str, Any]) -> UntrustedChange | None:
+    return UntrustedChange(arguments["base"]) if arguments["base"] else None
 
 
 @click.command()
@@ -142,10 +142,10 @@ def _warning_instead() -> Iterator[None]:
         raise click.exceptions.Exit(nipa.caller().warn) from error
 
 
-def _request_of_nipa(_arguments: Mapping[str, Any]) -> Request:
+def _request_of_nipa(_arguments: Mapping[str, Any]) -> UntrustedChange:
     from kbench.jobs import nipa
 
-    return Request(nipa.base_name(), "HEAD")
+    return UntrustedChange(nipa.base_name(), "HEAD")
 
 
 @click.command(cls=_UnderNipa)

@@ -9,7 +9,7 @@ from typing import Any
 
 import platformdirs
 
-from kbench.cli.options import Request
+from kbench.cli.options import UntrustedChange
 from kbench.cli.settings_file import read_early
 from kbench.core.errors import UsageError
 from kbench.source.checkout import Checkout, CommitFiles
@@ -31,7 +31,11 @@ class Guard:
     """
 
     def __init__(
-        self, given: Mapping[str, Any], path: Path | None, request: Request | None, scratch: Path
+        self,
+        given: Mapping[str, Any],
+        path: Path | None,
+        request: UntrustedChange | None,
+        scratch: Path,
     ) -> None:
         self.notes: list[str] = []
         self._request = request
@@ -186,7 +190,7 @@ def _holds(repo: Repository, tips: list[str], commit: str | None) -> bool:
 
 @contextmanager
 def guarding(
-    given: Mapping[str, Any], path: Path | None, request: Request | None
+    given: Mapping[str, Any], path: Path | None, request: UntrustedChange | None
 ) -> Iterator[Guard]:
     """The cache is not known yet, so checkouts are opened with a scratch folder in its place."""
     with tempfile.TemporaryDirectory(prefix="kbench-") as scratch:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
-from kbench.cli.options import FILE, POSITIVE, Request
+from kbench.cli.options import FILE, POSITIVE, UntrustedChange
 from kbench.cli.printing import conclude, print_result, print_run
 from kbench.cli.shared import with_settings
 from kbench.core.errors import UsageError
@@ -148,9 +148,9 @@ def bisect_step(settings: Settings, find: Find) -> None:
     click.echo(judge_step(open_bench(settings), find))
 
 
-def _request_of_ci(arguments: Mapping[str, Any]) -> Request | None:
+def _request_of_ci(arguments: Mapping[str, Any]) -> UntrustedChange | None:
     if arguments["base"] and (arguments["merge_base"] or arguments["mbox"]):
-        return Request(arguments["base"], None if arguments["mbox"] else arguments["rev"])
+        return UntrustedChange(arguments["base"], None if arguments["mbox"] else arguments["rev"])
     return None
 
 

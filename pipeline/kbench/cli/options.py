@@ -15,7 +15,7 @@ Command = Callable[..., Any]
 
 
 @dataclass(frozen=True)
-class Request:
+class UntrustedChange:
     """A stranger's commits, to be tested against a base that the operator has named."""
 
     base: str

@@ -8,7 +8,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from kbench.cli.options import CHOICE, FILE, OPTIONS, Command, Group, Request
+from kbench.cli.options import CHOICE, FILE, OPTIONS, Command, Group, UntrustedChange
 from kbench.core.errors import KvmError
 from kbench.system.settings import Settings, with_model_instead
 
@@ -31,7 +31,7 @@ def _mention_shared_store(settings: Settings) -> None:
 
 
 def with_settings(
-    *groups: Group, request: Callable[[Mapping[str, Any]], Request | None] = lambda _: None
+    *groups: Group, request: Callable[[Mapping[str, Any]], UntrustedChange | None] = lambda _: None
 ) -> Callable[[Command], Command]:
     """Give a command the "store" options and these groups, merged into its first argument.
 

@@ -55,7 +55,7 @@ class Cycles:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ScenarioOutcome:
     """One scenario's result, before a meter turns its cycles into nanoseconds."""
 
     status: Status
@@ -69,7 +69,7 @@ class Outcome:
 class GuestRecord:
     tsc_khz: int  # as the KVM host knows it, or else against the guest's CLOCK_MONOTONIC
     module_text: int  # the address of the module's .text; 0 if nothing could be timed
-    outcomes: dict[str, Outcome]
+    outcomes: dict[str, ScenarioOutcome]
     lines: RecordLines
     warnings: tuple[str, ...] = ()  # the kernel's
 
@@ -84,7 +84,7 @@ class GuestRecord:
             for name, outcome in self.outcomes.items()
         }
 
-    def _reading(self, outcome: Outcome, scale: float, rounds: int) -> Reading:
+    def _reading(self, outcome: ScenarioOutcome, scale: float, rounds: int) -> Reading:
         cycles = outcome.cycles
         if cycles is None:
             return Reading(status=outcome.status, detail=outcome.detail)
@@ -109,7 +109,7 @@ class GuestRecord:
 
 
 def parse_console(
-    console: bytes, load_id: str, outcomes: Callable[[RecordLines], dict[str, Outcome]]
+    console: bytes, load_id: str, outcomes: Callable[[RecordLines], dict[str, ScenarioOutcome]]
 ) -> GuestRecord:
     """Raises `BootError`, with the console's end, unless it holds a whole record of that load."""
     lines = RecordLines()

@@ -19,7 +19,7 @@ _VERSIONED_NAME = re.compile(r"v\d+-")
 _NUMBERED_NAME = re.compile(r"\d{4}(?=-)")
 
 
-def read_thread(repo: Repository, path: Path, name: str = "") -> PatchSeries:
+def read_series(repo: Repository, path: Path, name: str = "") -> PatchSeries:
     """Return all of a queue, or a thread's newest version without its cover letter and replies."""
     name = name or str(path)
     with naming_file(path):

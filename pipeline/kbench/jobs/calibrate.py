@@ -20,7 +20,7 @@ from kbench.core.scenarios import BATCH, ROUNDS, Scenario
 from kbench.measure.bench import Bench
 from kbench.measure.meters import model_plugin_problem
 from kbench.measure.targets import Target
-from kbench.model.profile import Profile, load_profile, render_profile
+from kbench.model.profile import CpuProfile, load_profile, render_profile
 from kbench.runners.probe import kvm_problem
 from kbench.system import progress
 from kbench.system.files import digest, write_atomic, write_output
@@ -121,7 +121,7 @@ def _scenarios(suite: str, most_routes: int | None) -> list[Scenario]:
 
 
 def _model(
-    bench: Bench, target: Target, profile: Profile, scenarios: Sequence[Scenario]
+    bench: Bench, target: Target, profile: CpuProfile, scenarios: Sequence[Scenario]
 ) -> list[NDArray[np.float64]]:
     """Model the scenarios with this profile, and return the ns that each event adds to each."""
     file = bench.settings.cache / "calibration" / f"{digest(json.encode(profile))}.toml"

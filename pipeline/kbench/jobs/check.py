@@ -11,12 +11,12 @@ from kbench.core.checks import PatchCheck, State, state_of
 from kbench.core.errors import CommitError, HostError, KbenchError, UsageError
 from kbench.core.runs import EXIT_CODES, Patch, Run
 from kbench.inputs.mailboxes import BadSeries
-from kbench.inputs.mailed_series import read_thread
+from kbench.inputs.mailed_series import read_series
 from kbench.jobs.ci import write_report
 from kbench.jobs.each import judge_each
 from kbench.jobs.notify import Outbox
 from kbench.jobs.run_steps import new_comparison, summed_up
-from kbench.jobs.series import Applied, prepare, repeat_command
+from kbench.jobs.series import AppliedSeries, prepare, repeat_command
 from kbench.measure.bench import Bench
 from kbench.outputs import blocks, patches
 from kbench.outputs.patchwork import Patchwork, SeriesEntry, Submission
@@ -134,7 +134,7 @@ class Checker:
         for each in filter(None, [series.cover_letter, *series.patches]):
             name = "cover" if each is series.cover_letter else f"{each.id:09}"
             write_atomic(maildir / "cur" / name, self.api.mail(each))
-        thread = read_thread(bench.repo, maildir, f"series {series.id}")
+        thread = read_series(bench.repo, maildir, f"series {series.id}")
         applied = prepare(bench, thread, self._request.base, "HEAD")
         # The Maildir is this host's own, but anyone can get the series' mbox from Patchwork.
         command = repeat_command(bench, Path(f"series-{series.id}.mbox"), applied.base)
@@ -191,7 +191,9 @@ def _check(series: SeriesEntry, patch: Submission, state: State, description: st
     )
 
 
-def _result(series: SeriesEntry, submission: Submission, run: Run, applied: Applied) -> PatchCheck:
+def _result(
+    series: SeriesEntry, submission: Submission, run: Run, applied: AppliedSeries
+) -> PatchCheck:
     (patch,) = run.patches
     state, description = state_of(patch), patches.in_a_line(run, patch)
     if patch.failure and applied.lacks:
@@ -205,7 +207,7 @@ def _result(series: SeriesEntry, submission: Submission, run: Run, applied: Appl
     )
 
 
-def _run_of(bench: Bench, applied: Applied, patch: Patch) -> Run:
+def _run_of(bench: Bench, applied: AppliedSeries, patch: Patch) -> Run:
     """Make a run of one patch, so that its check and its reply have a report of their own."""
     spell = bench.resolver.spelling
     run = new_comparison(bench, "ci", [], patch.against, patch.commit)

@@ -29,7 +29,7 @@ from kbench.jobs.run_steps import (
 from kbench.measure.bench import Bench
 from kbench.measure.targets import Target
 from kbench.outputs import markdown
-from kbench.outputs.points import Point
+from kbench.outputs.points import MeasurementSummary
 from kbench.runners.host import is_hosted
 from kbench.store.results import Store
 from kbench.system import progress
@@ -163,5 +163,5 @@ def _searched(bench: Bench, request: CiRequest, run: Run) -> Run:
 def write_report(store: Store, run: Run) -> Path:
     """Leave the run's Markdown report beside the results."""
     path = store.path / "reports" / f"{run.created:%Y%m%dT%H%M%S}-{run.id}.md"
-    write_atomic(path, markdown.render(run, store.scan(Point)))
+    write_atomic(path, markdown.render(run, store.scan(MeasurementSummary)))
     return path

@@ -14,7 +14,7 @@ from kbench.core.runs import EXIT_CODES, Run
 from kbench.inputs import github_event
 from kbench.outputs import markdown
 from kbench.outputs.github import BODY_LIMIT, GitHub
-from kbench.outputs.points import Point
+from kbench.outputs.points import MeasurementSummary
 from kbench.outputs.rest import ignoring
 from kbench.store.results import Store
 from kbench.system import progress
@@ -44,7 +44,7 @@ def comment(
     if to.pr and to.workflow_run:
         raise UsageError("--workflow-run finds the pull request itself: leave out --pr")
     posted: list[str] = []
-    results = list(store.scan(Point))
+    results = list(store.scan(MeasurementSummary))
     if not to.pr:
         _add_summary(runs, results)
     with closing(GitHub(to.repository, to.login, sleep)) as github:
@@ -63,7 +63,7 @@ def comment(
 
 def summary(store: Store, runs: Sequence[Run]) -> dict[str, bool]:
     """Write the summary and the outputs of a step of GitHub Actions, and return the outputs."""
-    _add_summary(runs, list(store.scan(Point)))
+    _add_summary(runs, list(store.scan(MeasurementSummary)))
     outputs = {"new": bool(runs), "unfinished": any(each.unfinished for each in runs)}
     if path := os.environ.get("GITHUB_OUTPUT"):
         lines = (f"{name}={str(value).lower()}\n" for name, value in outputs.items())
@@ -71,7 +71,7 @@ def summary(store: Store, runs: Sequence[Run]) -> dict[str, bool]:
     return outputs
 
 
-def _add_summary(runs: Sequence[Run], history: Sequence[Point]) -> None:
+def _add_summary(runs: Sequence[Run], history: Sequence[MeasurementSummary]) -> None:
     """GitHub drops a whole summary that is too long, so the runs share what room is left."""
     if not (runs and (path := os.environ.get("GITHUB_STEP_SUMMARY"))):
         return
@@ -83,7 +83,9 @@ def _add_summary(runs: Sequence[Run], history: Sequence[Point]) -> None:
 
 
 @contextmanager
-def _keeping(store: Store, runs: Sequence[Run], results: Sequence[Point]) -> Iterator[None]:
+def _keeping(
+    store: Store, runs: Sequence[Run], results: Sequence[MeasurementSummary]
+) -> Iterator[None]:
     """If GitHub fails, the report on the last of the runs is left in the store."""
     try:
         yield
@@ -94,7 +96,11 @@ def _keeping(store: Store, runs: Sequence[Run], results: Sequence[Point]) -> Ite
 
 
 def _to_pull(
-    github: GitHub, store: Store, runs: Sequence[Run], results: Sequence[Point], to: Destination
+    github: GitHub,
+    store: Store,
+    runs: Sequence[Run],
+    results: Sequence[MeasurementSummary],
+    to: Destination,
 ) -> list[str]:
     """A store may hold the runs of other pull requests, and of this one's earlier heads."""
     assert to.pr

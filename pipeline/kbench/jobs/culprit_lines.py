@@ -18,7 +18,7 @@ def store_explained(bench: Bench, run: Run) -> Run:
     timed = [each for each in run.culprits if each.delta_ns][:_MOST_CULPRITS]
     if not timed or run.unfinished or bench.settings.culprit_lines == "off":
         return run
-    if run.meter == "uml":  # the model cannot boot its kernels
+    if not bench.kernels.can_be_modelled:
         return run
     notes, profiles = list(run.notes), {}
     for culprit in timed:

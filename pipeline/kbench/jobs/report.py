@@ -24,7 +24,7 @@ from kbench.outputs import (
     words,
 )
 from kbench.outputs.history import History
-from kbench.outputs.points import Point
+from kbench.outputs.points import MeasurementSummary
 from kbench.outputs.redaction import redacted
 from kbench.store.results import Store
 from kbench.system import progress
@@ -95,7 +95,7 @@ def pick(store: Store, name: str | None, *, work_tree: bool = False) -> Run | No
 def _of_run(store: Store, run: Run, request: ReportRequest) -> str:
     if request.format == "markdown":
         apart = [each for each in store.measurements_of(run) if each.work_tree]
-        return markdown.render(run, [*store.scan(Point), *apart])
+        return markdown.render(run, [*store.scan(MeasurementSummary), *apart])
     own = list(filter(None, map(store.measurement, run_report.measurement_ids(run))))
     if request.format == "commit":
         return commit_message.render(run, own)
@@ -108,7 +108,9 @@ def _of_run(store: Store, run: Run, request: ReportRequest) -> str:
 
 def _report_history(store: Store, request: ReportRequest) -> None:
     wanted = request.scenarios
-    points = [point for point in store.scan(Point) if not wanted or point.scenario in wanted]
+    points = [
+        point for point in store.scan(MeasurementSummary) if not wanted or point.scenario in wanted
+    ]
     if wanted and not points:
         raise UsageError(f"{store.path} holds no results for {', '.join(wanted)}")
     if not (points or (request.format == "html" and store.latest_run())):
@@ -123,7 +125,9 @@ def _report_history(store: Store, request: ReportRequest) -> None:
         _write(_of_history(store, points, request), request.output)
 
 
-def _of_history(store: Store, points: list[Point], request: ReportRequest) -> str | bytes:
+def _of_history(
+    store: Store, points: list[MeasurementSummary], request: ReportRequest
+) -> str | bytes:
     if request.format == "kcidb":
         return kcidb.render(points, origin=request.origin)
     runs = store.runs()
@@ -137,7 +141,7 @@ def _of_history(store: Store, points: list[Point], request: ReportRequest) -> st
     return charts.image(history, request.format)
 
 
-def _write_site(store: Store, points: list[Point], request: ReportRequest) -> None:
+def _write_site(store: Store, points: list[MeasurementSummary], request: ReportRequest) -> None:
     from kbench.outputs import site
 
     index = request.output or Path("site")

@@ -8,7 +8,7 @@ from kbench.core.runs import Patch, Run
 from kbench.inputs.applying import commit_series, lacking
 from kbench.inputs.mail import PatchSeries, stated_ids
 from kbench.inputs.mailboxes import BadSeries
-from kbench.inputs.mailed_series import read_thread
+from kbench.inputs.mailed_series import read_series
 from kbench.jobs.ci import CiRequest, judge_revision, keep
 from kbench.jobs.run_steps import new_run
 from kbench.measure.bench import Bench
@@ -17,7 +17,7 @@ from kbench.system import progress
 
 
 @dataclass(frozen=True)
-class Applied:
+class AppliedSeries:
     base: str
     patches: tuple[Patch, ...]
     notes: tuple[str, ...]
@@ -34,7 +34,7 @@ def ci_series(
     each: bool = True,
 ) -> Run:
     """Without `base`, the series' `base-commit` is the base."""
-    applied = prepare(bench, read_thread(bench.repo, mbox), base)
+    applied = prepare(bench, read_series(bench.repo, mbox), base)
     patches, start = applied.patches, applied.base
     flags = {"--no-each": not each, "--chase-small": chase_small}
     command = repeat_command(bench, mbox, start, *(flag for flag, used in flags.items() if used))
@@ -59,7 +59,7 @@ def repeat_command(bench: Bench, mbox: Path, base: str, *more: str) -> str:
 
 def prepare(
     bench: Bench, series: PatchSeries, base: str | None, fallback: str | None = None
-) -> Applied:
+) -> AppliedSeries:
     """Apply the series to `base`, or else to its `base-commit`, or else to `fallback`."""
     repo, wanted, notes = bench.repo, series.base_commit, list(series.notes)
     prerequisites = stated_ids("prerequisite-patch-id", series.heads)
@@ -92,4 +92,4 @@ def prepare(
     patches = commit_series(repo, series, start, name)
     bench.trust.only(start, [each.commit for each in patches], senders_base=bool(own and not base))
     progress.say(f"applied the series of {len(patches)} to {name}")
-    return Applied(start, patches, tuple(notes), lacks)
+    return AppliedSeries(start, patches, tuple(notes), lacks)

@@ -15,11 +15,11 @@ from kbench.core.records import SERIES_TRAITS, Commit, MeterName
 from kbench.core.releases import release_key
 from kbench.core.runs import Run, ScenarioResult
 from kbench.outputs import words
-from kbench.outputs.points import Point
+from kbench.outputs.points import MeasurementSummary
 from kbench.store.results import Store
 from kbench.system.settings import Settings
 
-_Pair = tuple[Point, Point]
+_Pair = tuple[MeasurementSummary, MeasurementSummary]
 _SHORTEST_ID = 4
 _LISTED = 10
 
@@ -27,7 +27,10 @@ _LISTED = 10
 def compare_stored(settings: Settings, base: str, head: str) -> Run:
     """`base` and `head` are tags or commit ids. Only results of one series are set side by side."""
     store = Store(settings.results)
-    points, runs = sorted(store.scan(Point), key=lambda each: each.created), store.runs()
+    points, runs = (
+        sorted(store.scan(MeasurementSummary), key=lambda each: each.created),
+        store.runs(),
+    )
     old, new = (_find(store, name, points, runs) for name in (base, head))
     sides = [_wanted(settings, end, points) for end in (old, new)]
     for side in sides:  # the last of a series counts, and a trusted build's goes before any other
@@ -85,7 +88,9 @@ def compare_stored(settings: Settings, base: str, head: str) -> Run:
     )
 
 
-def _find(store: Store, name: str, points: Sequence[Point], runs: Sequence[Run]) -> Commit:
+def _find(
+    store: Store, name: str, points: Sequence[MeasurementSummary], runs: Sequence[Run]
+) -> Commit:
     """A tag that has been moved means the commit that had it last."""
     known = {p.commit: Commit(commit=p.commit, subject=p.subject, label=p.label) for p in points}
     tagged = [(p.created, p.label, p.commit) for p in points]
@@ -110,7 +115,9 @@ def _asked_for(settings: Settings) -> list[str]:
     return [each.name for each in settings.scenarios]
 
 
-def _wanted(settings: Settings, end: Commit, points: Iterable[Point]) -> list[Point]:
+def _wanted(
+    settings: Settings, end: Commit, points: Iterable[MeasurementSummary]
+) -> list[MeasurementSummary]:
     asked = _asked_for(settings)
     found = [
         each
@@ -148,7 +155,7 @@ def _one_for_each_scenario(
     return chosen, [note] if several else []
 
 
-def _why_not(before: Sequence[Point], after: Sequence[Point]) -> str:
+def _why_not(before: Sequence[MeasurementSummary], after: Sequence[MeasurementSummary]) -> str:
     """Say how the two nearest results of one scenario differ."""
     differences = [
         [trait for trait, a, b in zip(SERIES_TRAITS, old.series, new.series, strict=True) if a != b]

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+from kbench.core.errors import KbenchError
 from kbench.core.records import Measurement
 from kbench.core.scenarios import Scenario
-from kbench.core.errors import KbenchError
 from kbench.measure.kernels import Kernels
 from kbench.measure.readings import ReadingCache, pool
 from kbench.measure.recorder import Recorder
-from kbench.measure.sampler import Boot, Sampler
+from kbench.measure.sampler import BootReadings, Sampler
 from kbench.measure.targets import Resolver, Target
 from kbench.system import progress
 from kbench.system.files import digest
@@ -34,14 +34,14 @@ class Measurer:
         """Measure and store each scenario. Build `upcoming` during a modelled boot."""
         known = {scenario: self.recorder.stored(target, scenario) for scenario in scenarios}
         missing = [scenario for scenario, found in known.items() if found is None]
-        read: Boot = {}
+        read: BootReadings = {}
         if missing and self.sampler.deterministic:
             read = self._model(target, missing, upcoming)
         elif missing:
             read = self._time(target, missing)
         return [known[each] or self.recorder.record(target, read[each.name]) for each in scenarios]
 
-    def _time(self, target: Target, scenarios: Sequence[Scenario]) -> Boot:
+    def _time(self, target: Target, scenarios: Sequence[Scenario]) -> BootReadings:
         count = self.settings.boots
         with progress.task(f"timing {self.resolver.name(target)} in {count} boots"):
             boots = self.sampler.boot([target] * count, scenarios)
@@ -49,7 +49,7 @@ class Measurer:
 
     def _model(
         self, target: Target, scenarios: Sequence[Scenario], upcoming: Target | None
-    ) -> Boot:
+    ) -> BootReadings:
         """Under `model` a kernel is booted once, however many commits build it."""
         self.sampler.prepare(scenarios)
         cache, kernel = ReadingCache(self.settings.cache), self.kernels.identity(target)

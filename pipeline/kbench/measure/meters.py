@@ -10,7 +10,7 @@ from kbench.measure.modelled import CountingMeter, ModelMeter
 from kbench.measure.timed import TimedMeter
 from kbench.measure.trials import Booter
 from kbench.model.library import compile_plugin, plugin_arguments
-from kbench.model.profile import Profile, load_profile
+from kbench.model.profile import CpuProfile, load_profile
 from kbench.runners.host import read_text
 from kbench.runners.probe import kvm_problem, plugin_problem
 from kbench.runners.qemu import QemuRunner
@@ -78,7 +78,7 @@ def _local_runner(settings: MeterSettings) -> Runner:
     return LavaRunner(LocalLab(), settings.lava_device_type)
 
 
-def _lab_meter(settings: MeterSettings, url: str, profile: Profile) -> Meter:
+def _lab_meter(settings: MeterSettings, url: str, profile: CpuProfile) -> Meter:
     """This host is not probed, since that would say nothing about a lab's workers."""
     from kbench.runners.lava.runner import LavaRunner
     from kbench.runners.lava.server import ServerLab

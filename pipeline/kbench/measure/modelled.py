@@ -17,7 +17,7 @@ from kbench.model import report
 from kbench.model.attribution import events_per_operation, function_costs
 from kbench.model.distribution import histogram, percentiles
 from kbench.model.library import plugin_arguments
-from kbench.model.profile import Profile
+from kbench.model.profile import CpuProfile
 from kbench.model.symbols import Symbols
 from kbench.runners.runner import Boot, Plugin
 from kbench.workloads import Load
@@ -34,7 +34,7 @@ Observer = Callable[[Trial, report.Simulation, Symbols], None]
 class ModelMeter:
     booter: Booter
     library: Path
-    profile: Profile
+    profile: CpuProfile
     observer: Observer | None = None  # with one, the plugin reports every instruction
     name: MeterName = "model"
 
@@ -42,7 +42,7 @@ class ModelMeter:
     def version(self) -> str:
         return versions.model(self.profile)
 
-    def with_profile(self, change: Callable[[Profile], Profile]) -> "ModelMeter":
+    def with_profile(self, change: Callable[[CpuProfile], CpuProfile]) -> "ModelMeter":
         return replace(self, profile=change(self.profile))
 
     def read(self, trials: Sequence[Trial]) -> Readings:

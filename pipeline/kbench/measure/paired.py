@@ -10,7 +10,7 @@ from kbench.core.rule import Rule
 from kbench.core.runs import ScenarioResult
 from kbench.core.scenarios import Scenario
 from kbench.measure.measurer import Measurer
-from kbench.measure.readings import BootResult, pool
+from kbench.measure.readings import ScenarioReading, pool
 from kbench.measure.targets import Target
 from kbench.system import progress
 
@@ -23,7 +23,9 @@ def compare_in_pairs(
     """`pairs` has an empty record for each scenario."""
     kernels = measurer.kernels
     same = len({(kernels.get(end).info.digest, kernels.append(end)) for end in ends}) == 1
-    boots: dict[Scenario, tuple[list[BootResult], list[BootResult]]] = {s: ([], []) for s in pairs}
+    boots: dict[Scenario, tuple[list[ScenarioReading], list[ScenarioReading]]] = {
+        s: ([], []) for s in pairs
+    }
     pending, done, tests = list(pairs), 0, 0
 
     def status() -> str:

@@ -16,7 +16,7 @@ from kbench.system.files import digest, write_atomic
 T = TypeVar("T")
 
 
-class BootResult(Struct, frozen=True):
+class ScenarioReading(Struct, frozen=True):
     """One scenario's reading, with its workload and the host that booted it."""
 
     reading: Reading
@@ -28,7 +28,7 @@ def _medians(tables: Sequence[Mapping[str, float]]) -> dict[str, float]:
     return {key: median(table[key] for table in tables if key in table) for key in tables[0]}
 
 
-def pool(boots: Sequence[BootResult]) -> BootResult:
+def pool(boots: Sequence[ScenarioReading]) -> ScenarioReading:
     """Merges several boots of one kernel into one reading, which is broken if any of them is."""
     readings = [boot.reading for boot in boots]
     worst = min(readings, key=lambda each: ("broken", "unavailable", "ok").index(each.status))
@@ -53,7 +53,7 @@ def pool(boots: Sequence[BootResult]) -> BootResult:
     )
     if len({boot.host.cpu for boot in boots}) > 1:
         raise HostError("the boots of one measurement ran on different kinds of CPU")
-    return BootResult(pooled, boots[0].workload, boots[0].host)
+    return ScenarioReading(pooled, boots[0].workload, boots[0].host)
 
 
 class CheckedCache(Generic[T]):
@@ -81,8 +81,8 @@ class CheckedCache(Generic[T]):
         return self._folder / digest(self._version, key)
 
 
-class ReadingCache(CheckedCache[BootResult]):
+class ReadingCache(CheckedCache[ScenarioReading]):
     """Holds `model` readings, by a digest of the kernel and the conditions."""
 
     def __init__(self, cache: Path) -> None:
-        super().__init__(cache, BootResult)
+        super().__init__(cache, ScenarioReading)

@@ -10,7 +10,7 @@ from kbench.core.metrics import TIME
 from kbench.core.records import Measurement
 from kbench.core.scenarios import Scenario
 from kbench.measure.kernels import Kernels
-from kbench.measure.readings import BootResult
+from kbench.measure.readings import ScenarioReading
 from kbench.measure.sampler import Sampler
 from kbench.measure.targets import Target
 from kbench.source.provenance import provenance
@@ -39,7 +39,7 @@ class Recorder:
             self._id(target, measurement.workload.scenario)
         )
 
-    def record(self, target: Target, result: BootResult) -> Measurement:
+    def record(self, target: Target, result: ScenarioReading) -> Measurement:
         workload, meter = result.workload, self._sampler.meter
         time = read_figures(result.reading).get(TIME)
         commit = self._repo.describe(target.commit)

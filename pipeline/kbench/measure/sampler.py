@@ -13,7 +13,7 @@ from kbench.measure import versions
 from kbench.measure.kernels import Kernels
 from kbench.measure.meter import Meter, Trial
 from kbench.measure.modelled import ModelMeter
-from kbench.measure.readings import BootResult
+from kbench.measure.readings import ScenarioReading
 from kbench.measure.targets import Target
 from kbench.runners.host import boot_id, this_host
 from kbench.store.logs import FailureLogs
@@ -22,7 +22,7 @@ from kbench.system.locks import host_lock
 from kbench.system.settings import WorkloadSettings
 from kbench.workloads import Load
 
-Boot = dict[str, BootResult]  # by scenario name
+BootReadings = dict[str, ScenarioReading]  # by scenario name
 
 
 class Sampler:
@@ -82,7 +82,7 @@ class Sampler:
 
     def boot(
         self, targets: Sequence[Target], scenarios: Sequence[Scenario], meter: Meter | None = None
-    ) -> list[Boot]:
+    ) -> list[BootReadings]:
         """Boot the targets in turn on one host, once for each load. All are built first."""
         loads = self.prepare(scenarios)
         kernels = [(self._kernels.get(each), self._kernels.append(each)) for each in targets]
@@ -101,13 +101,13 @@ class Sampler:
                 if self._kernels.get(target).image == error.kernel:
                     self._logs.keep(target.commit, "console", error)
             raise
-        boots: list[Boot] = [{} for _ in targets]
+        boots: list[BootReadings] = [{} for _ in targets]
         for index, (trial, by_name) in enumerate(zip(trials, readings.trials, strict=True)):
             side = index % len(targets)
             read = by_name | left_out[side]
             for workload in trial.load.workloads:
                 name = workload.scenario.name
-                boots[side][name] = BootResult(read[name], workload, readings.host)
+                boots[side][name] = ScenarioReading(read[name], workload, readings.host)
         return boots
 
     def _unavailable(self, target: Target, loads: Sequence[Load]) -> dict[str, Reading]:
@@ -130,7 +130,7 @@ class Sampler:
 
     def boot_pairs(
         self, base: Target, head: Target, scenarios: Sequence[Scenario], pairs: int
-    ) -> list[tuple[Boot, Boot]]:
+    ) -> list[tuple[BootReadings, BootReadings]]:
         """Pairs of neighbouring boots, each pair in random order so that drift favours neither."""
         orders = [random.choice((1, -1)) for _ in range(pairs)]
         boots = self.boot([each for order in orders for each in (base, head)[::order]], scenarios)

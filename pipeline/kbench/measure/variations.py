@@ -22,7 +22,7 @@ from kbench.measure.kernels import Kernels
 from kbench.measure.readings import ReadingCache
 from kbench.measure.sampler import Sampler
 from kbench.measure.targets import Target
-from kbench.model.profile import Profile
+from kbench.model.profile import CpuProfile
 from kbench.system import progress
 from kbench.system.files import digest
 from kbench.system.settings import Settings
@@ -41,7 +41,7 @@ class Variation:
     sets: float  # a power of two
     short: bool = False  # with a small table at most, and few operations
 
-    def reshape(self, profile: Profile) -> Profile:
+    def reshape(self, profile: CpuProfile) -> CpuProfile:
         geometry = {}
         for level, (entries, ways) in profile.geometry.items():
             # A fully associative cache stays so.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from kbench.core.records import MeterName
 from kbench.model import library
-from kbench.model.profile import Profile
+from kbench.model.profile import CpuProfile
 from kbench.system.files import digest_files
 
 MODEL = 3
@@ -22,7 +22,7 @@ _COUNTING_1 = "1e03056b9d03"
 _UML_1 = "978415a30b5d"
 
 
-def model(profile: Profile) -> str:
+def model(profile: CpuProfile) -> str:
     return f"{profile.name}-{MODEL}-{library.model_version(profile)[:12]}"
 
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 
 from kbench.core.records import FunctionCost
-from kbench.model.profile import STALLS, Profile
+from kbench.model.profile import STALLS, CpuProfile
 from kbench.model.report import Simulation
 
 
@@ -18,7 +18,7 @@ def events_per_operation(simulation: Simulation) -> dict[str, float]:
 
 
 def function_costs(
-    simulation: Simulation, profile: Profile, function_at: Callable[[int], str]
+    simulation: Simulation, profile: CpuProfile, function_at: Callable[[int], str]
 ) -> tuple[FunctionCost, ...]:
     """The most expensive function comes first."""
     totals: defaultdict[str, Counter[str]] = defaultdict(Counter)

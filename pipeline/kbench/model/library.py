@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kbench.core.scenarios import BATCH, ROUNDS
-from kbench.model.profile import Profile
+from kbench.model.profile import CpuProfile
 from kbench.system.files import digest
 from kbench.system.process import compile_program
 
@@ -17,7 +17,7 @@ def compile_plugin(cache: Path) -> Path:
 
 
 def plugin_arguments(
-    profile: Profile, windows: Sequence[str] = (), batches: Sequence[int] = ()
+    profile: CpuProfile, windows: Sequence[str] = (), batches: Sequence[int] = ()
 ) -> tuple[str, ...]:
     """`windows` names what the guest will mark, and `batches` has the batch size of each."""
     return (
@@ -31,6 +31,6 @@ def plugin_arguments(
     )
 
 
-def model_version(profile: Profile) -> str:
+def model_version(profile: CpuProfile) -> str:
     """A digest of everything that the profile passes to the plugin."""
     return digest(*plugin_arguments(profile))

@@ -23,7 +23,7 @@ Entries = Annotated[int, Meta(ge=1, le=1 << 26)]
 Ways = Annotated[int, Meta(ge=1, le=256)]  # a miss searches them all
 
 
-class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class CpuProfile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     name: Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9_.-]{0,39}\Z")]
     geometry: dict[str, tuple[Entries, Ways]]
     costs: dict[str, Annotated[float, Meta(ge=0, le=100_000)]]  # nanoseconds
@@ -40,13 +40,13 @@ class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return sum(priced) + events.get(STALLS, 0)
 
 
-def load_profile(path: Path | None = None) -> Profile:
+def load_profile(path: Path | None = None) -> CpuProfile:
     """A user's profile needs the default one's entries, except for queues and divisions."""
-    default = msgspec.toml.decode(DEFAULT.read_bytes(), type=Profile)
+    default = msgspec.toml.decode(DEFAULT.read_bytes(), type=CpuProfile)
     if path is None:
         return default
     try:
-        profile = msgspec.convert(read_toml(path), Profile)
+        profile = msgspec.convert(read_toml(path), CpuProfile)
     except (UsageError, msgspec.DecodeError) as error:
         raise UsageError(f"{path} is not a CPU profile: {error}") from error
     profile.costs.setdefault("divisions", profile.costs.get("slow_instructions", 0))
@@ -60,7 +60,7 @@ def load_profile(path: Path | None = None) -> Profile:
     return profile
 
 
-def render_profile(profile: Profile) -> str:
+def render_profile(profile: CpuProfile) -> str:
     lines = [f'name = "{profile.name}"']
     for table in "geometry", "queues", "costs":
         lines += ["", f"[{table}]"]

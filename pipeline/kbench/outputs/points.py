@@ -39,7 +39,7 @@ class _WorkloadKeys(Struct, frozen=True, gc=False):
     probe_version: int = 1
 
 
-class Point(Struct, frozen=True, kw_only=True, gc=False):
+class MeasurementSummary(Struct, frozen=True, kw_only=True, gc=False):
     """The store decodes a measurement's file into this, and skips the keys that it lacks."""
 
     id: str
@@ -70,7 +70,7 @@ class Point(Struct, frozen=True, kw_only=True, gc=False):
     deterministic = vars(Measurement)["deterministic"]
 
 
-Result = Measurement | Point
+Result = Measurement | MeasurementSummary
 
 # What tells two series of one scenario apart, in the order of preference.
 _TRAITS: tuple[Callable[[Result], str], ...] = (

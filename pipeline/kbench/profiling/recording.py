@@ -15,9 +15,9 @@ from kbench.core.stacks import Address, Sample
 from kbench.measure.measurer import Measurer
 from kbench.measure.meter import Trial
 from kbench.measure.modelled import ModelMeter
-from kbench.measure.readings import BootResult, CheckedCache
+from kbench.measure.readings import CheckedCache, ScenarioReading
 from kbench.measure.targets import Target
-from kbench.model.profile import STALLS, Profile
+from kbench.model.profile import STALLS, CpuProfile
 from kbench.model.report import Simulation
 from kbench.model.symbols import Symbols
 from kbench.system import progress
@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 
 class Recording(Struct, frozen=True):
-    result: BootResult
+    result: ScenarioReading
     samples: tuple[Sample, ...]  # none if the scenario was not timed
     module_text: int
 
@@ -73,7 +73,7 @@ def record(measurer: Measurer, targets: Sequence[Target], scenario: Scenario) ->
     return [known[key] for key in keys]
 
 
-def samples_of(simulation: Simulation, cpu: Profile, symbols: Symbols) -> tuple[Sample, ...]:
+def samples_of(simulation: Simulation, cpu: CpuProfile, symbols: Symbols) -> tuple[Sample, ...]:
     def place(address: int) -> Address:
         name, start = symbols.symbol(address)
         return Address(name, start, address - start)

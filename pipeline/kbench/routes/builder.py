@@ -12,7 +12,7 @@ import numpy as np
 from kbench.core.scenarios import Family
 from kbench.routes import limits
 from kbench.routes.prefixes import BadRoute, Prefix
-from kbench.routes.table import Hop, HopGroup, Table, numbers, sorted_set
+from kbench.routes.table import Hop, HopGroup, RouteTable, numbers, sorted_set
 from kbench.system.input_files import Refusal
 
 _METRIC = re.compile("-?[0-9]{1,10}")
@@ -71,17 +71,17 @@ class _FamilyRoutes:
         self._ranks.append(rank << 1 | (not hops))  # among equals, a route with next hops wins
         self._group_numbers.append(self._groups.setdefault(group, len(self._groups)))
 
-    def table(self) -> Table:
+    def table(self) -> RouteTable:
         """Give each prefix the next hops of its first route of the lowest rank."""
         keys = sorted_set(numbers(self._family, self.keys))
         if len(self._groups) == 1:
-            return Table(self._family, keys)
+            return RouteTable(self._family, keys)
         order = np.argsort(self._ranks, kind="stable")
         rows = np.searchsorted(keys, numbers(self._family, self._ranked_keys))[order]
         rows, first = np.unique(rows, return_index=True)
         leads_to = np.zeros(len(keys), dtype=np.int64)
         leads_to[rows] = np.asarray(self._group_numbers)[order][first]
-        return Table(self._family, keys, tuple(self._groups), leads_to)
+        return RouteTable(self._family, keys, tuple(self._groups), leads_to)
 
 
 class TableBuilder:
@@ -130,7 +130,7 @@ class TableBuilder:
         """Count a route as left out, together with any further lines that belong to it."""
         self.start(Route(None, left_out=reason))
 
-    def tables(self) -> dict[Family, Table]:
+    def tables(self) -> dict[Family, RouteTable]:
         """Call this once, after the last route."""
         if self._current:
             self._store(self._current)

@@ -20,7 +20,7 @@ from kbench.system.files import digest, digest_files, write_atomic
 
 if TYPE_CHECKING:
     from kbench.routes.reading import RouteFile
-    from kbench.routes.table import Table
+    from kbench.routes.table import RouteTable
 
 _GENERATED_SIZE = {4: 500_000, 6: 40_000}
 
@@ -64,7 +64,7 @@ class Tables:
         format = self._settings.routes_format
         return TableChoice(family, kind, file, format, size, seed, default_route)
 
-    def build(self, choice: TableChoice, scenario: str, *, warn: bool = True) -> "Table":
+    def build(self, choice: TableChoice, scenario: str, *, warn: bool = True) -> "RouteTable":
         """Errors name `scenario`. With `warn`, it says so if a file has too few routes."""
         if not choice.file:
             table = _generate(choice)
@@ -75,7 +75,7 @@ class Tables:
                 progress.say(f"{choice.file} has only {count} routes; using them all")
         return table.with_default_route() if choice.default_route else table
 
-    def _from_file(self, file: Path, choice: TableChoice, scenario: str) -> "Table":
+    def _from_file(self, file: Path, choice: TableChoice, scenario: str) -> "RouteTable":
         from kbench.routes.reading import read_routes
 
         self._read = self._read or read_routes(file, choice.format)
@@ -96,7 +96,7 @@ class Tables:
         return table if choice.size is None else table.sample(choice.size, choice.seed)
 
 
-def _generate(choice: TableChoice) -> "Table":
+def _generate(choice: TableChoice) -> "RouteTable":
     from kbench.routes import regular, synthetic
 
     assert choice.size is not None

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from kbench.core.plan import NextHop
 from kbench.core.topology import MAX_GATEWAYS, MAX_NEXT_HOPS, MAX_PATHS, MAX_WEIGHT
-from kbench.routes.table import Hop, HopGroup, Table, gateway
+from kbench.routes.table import Hop, HopGroup, RouteTable, gateway
 
 _UNKNOWN = (Hop("unknown"),)  # shared by the routes for which a file gives no next hop
 
@@ -23,17 +23,17 @@ class Assignment:
         return any(len(each.gateways) > 1 for each in self.next_hops)
 
 
-def in_turn(table: Table) -> Assignment:
+def in_turn(table: RouteTable) -> Assignment:
     return Assignment(gateway(np.arange(len(table))))
 
 
-def among(table: Table, gateways: int) -> Assignment:
+def among(table: RouteTable, gateways: int) -> Assignment:
     """Spread the routes in turn over that many gateways."""
     next_hops = tuple(NextHop((number,), (1,)) for number in range(gateways))
     return Assignment(np.arange(len(table)) % gateways, next_hops)
 
 
-def own(table: Table) -> Assignment:
+def own(table: RouteTable) -> Assignment:
     """Make a gateway of each of the file's next hops, starting with the most used groups."""
     if table.leads_to is None or not table.group_sizes():
         return in_turn(table)

@@ -10,7 +10,7 @@ from kbench.core.scenarios import Family
 from kbench.routes import limits, mrt, text
 from kbench.routes.builder import TableBuilder
 from kbench.routes.formats import KNOWN_FORMATS
-from kbench.routes.table import DROP, Table
+from kbench.routes.table import DROP, RouteTable
 from kbench.system import progress
 from kbench.system.input_files import Refusal, head, naming_file, unpacked
 from kbench.system.text import encoding_of
@@ -18,7 +18,7 @@ from kbench.system.text import encoding_of
 
 @dataclass(frozen=True)
 class RouteFile:
-    tables: dict[Family, Table]
+    tables: dict[Family, RouteTable]
     format: str
     compression: str | None
     left_out: dict[str, int]  # how many routes, for each reason

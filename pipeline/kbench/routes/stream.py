@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from kbench.system.files import digest
 
 
-class Stream:
+class RandomStream:
     def __init__(self, seed: str, draw: int = 0) -> None:
         """`seed` names what the numbers are for. Each `draw` gives different ones."""
         self._bits = np.random.PCG64(int(digest(seed), 16) + draw)

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from kbench.core.errors import UsageError
 from kbench.core.plan import GUEST_NETWORKS
 from kbench.core.scenarios import Family
-from kbench.routes.stream import Stream
-from kbench.routes.table import BITS, Table, numbers, sorted_set
+from kbench.routes.stream import RandomStream
+from kbench.routes.table import BITS, RouteTable, numbers, sorted_set
 
 # Five times today's IPv4 table. Beyond it the short prefixes run out, and the mix with them.
 MAX_SIZE = 5_000_000
@@ -79,14 +79,14 @@ PREFIX_MIXES: dict[Family, PrefixMix] = {
 # fmt: on
 
 
-def internet(family: Family, size: int, seed: int = 0) -> Table:
+def internet(family: Family, size: int, seed: int = 0) -> RouteTable:
     if size > MAX_SIZE:
         raise UsageError(
             f"a synthetic Internet table has at most {MAX_SIZE:,} routes, not {size:,}; "
             "give a larger one with --routes"
         )
     mix = PREFIX_MIXES[family]
-    stream = Stream(f"internet {family}", seed)
+    stream = RandomStream(f"internet {family}", seed)
     areas = _areas(mix, stream, size // mix.routes_per_area + 1)
     guest = int(ip_network(GUEST_NETWORKS[family])[0]) >> (BITS[family] - mix.area_length)
     keys = np.empty(0, dtype=np.int64)
@@ -96,17 +96,17 @@ def internet(family: Family, size: int, seed: int = 0) -> Table:
         keys = sorted_set(np.concatenate([keys, more]))
     leading = numbers(family, keys >> 8)
     addresses = leading >> (_WIDTH - 32) if family == 4 else leading << (128 - _WIDTH)
-    return Table.of(family, addresses, keys & 255).sample(size)
+    return RouteTable.of(family, addresses, keys & 255).sample(size)
 
 
-def _areas(mix: PrefixMix, stream: Stream, count: int) -> NDArray[np.int64]:
+def _areas(mix: PrefixMix, stream: RandomStream, count: int) -> NDArray[np.int64]:
     inner = mix.area_length - mix.range_length
     areas = stream.weighted(mix.ranges, count) << inner | stream.below(1 << inner, count)
     return areas << (_WIDTH - mix.area_length)
 
 
 def _clusters(
-    mix: PrefixMix, stream: Stream, areas: NDArray[np.int64], count: int
+    mix: PrefixMix, stream: RandomStream, areas: NDArray[np.int64], count: int
 ) -> NDArray[np.int64]:
     """The keys of the prefixes in `count` clusters."""
     length = stream.weighted(mix.cluster_lengths(), count)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from kbench.core.plan import GATEWAYS, NOT_ROUTED
 from kbench.core.scenarios import Family
-from kbench.routes.stream import Stream
+from kbench.routes.stream import RandomStream
 
 # IPv4 uses int64 and IPv6 uses Python's own integers, so that the same code serves both.
 Numbers = NDArray[Any]
@@ -56,7 +56,7 @@ def is_routed(family: Family, first: Numbers, last: Numbers) -> NDArray[np.bool_
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class RouteTable:
     family: Family
     keys: Numbers  # address << 8 | length: sorted and distinct
     groups: tuple[HopGroup, ...] = ()  # the distinct groups of next hops, if a file gives them
@@ -81,23 +81,23 @@ class Table:
         first = keys >> 8
         return first, first | ((1 << (BITS[self.family] - (keys & 255))) - 1)
 
-    def routed(self) -> "Table":
+    def routed(self) -> "RouteTable":
         return self._only(is_routed(self.family, *self.ranges()))
 
-    def with_default_route(self) -> "Table":
+    def with_default_route(self) -> "RouteTable":
         """Adding a default route drops the file's next hops, since the file has none for it."""
         if self.keys[0] == 0:
             return self
-        return Table(self.family, np.concatenate([numbers(self.family, [0]), self.keys]))
+        return RouteTable(self.family, np.concatenate([numbers(self.family, [0]), self.keys]))
 
-    def sample(self, count: int, seed: int = 0) -> "Table":
+    def sample(self, count: int, seed: int = 0) -> "RouteTable":
         """Draw at most `count` prefixes. A smaller sample is a subset of a larger one."""
-        rows = Stream("sample", seed).order(len(self))[:count]
+        rows = RandomStream("sample", seed).order(len(self))[:count]
         return self._only(np.sort(rows))
 
-    def _only(self, rows: NDArray[Any]) -> "Table":
+    def _only(self, rows: NDArray[Any]) -> "RouteTable":
         leads_to = None if self.leads_to is None else self.leads_to[rows]
-        return Table(self.family, self.keys[rows], self.groups, leads_to)
+        return RouteTable(self.family, self.keys[rows], self.groups, leads_to)
 
     def group_sizes(self) -> dict[HopGroup, int]:
         """How many routes lead to each group of next hops."""

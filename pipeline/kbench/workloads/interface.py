@@ -18,7 +18,7 @@ from kbench.core.kernel import Kernel
 from kbench.core.metrics import Metric
 from kbench.core.records import Reading, Workload
 from kbench.core.scenarios import Family, Scenario
-from kbench.guest.record import GuestRecord, Outcome, RecordLines, parse_console
+from kbench.guest.record import GuestRecord, RecordLines, ScenarioOutcome, parse_console
 from kbench.model.report import Simulation
 from kbench.model.symbols import Symbols
 from kbench.routes.identity import Tables
@@ -109,7 +109,7 @@ class Load(ABC):
         """The guest's files apart from init, by path. These include the kernel's modules."""
 
     @abstractmethod
-    def outcomes(self, lines: RecordLines) -> dict[str, Outcome]:
+    def outcomes(self, lines: RecordLines) -> dict[str, ScenarioOutcome]:
         """Checks the guest's work, and returns each scenario's result by name.
 
         A record that makes no sense may raise `ValueError`, `LookupError` or `ArithmeticError`.

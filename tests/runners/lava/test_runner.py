@@ -45,7 +45,7 @@ class ScriptedLab:
         assert httpx.get(image["url"], trust_env=False).content == b"a kernel"
         for line in self.logs.pop(0):
             feed(line)
-        return Host(id="1", cpu="", runner="lava")
+        return Host(id="1", cpu="", runner="lava", hosted=True)
 
 
 @pytest.fixture(autouse=True)
@@ -68,6 +68,10 @@ def test_the_labs_failures_are_retried_and_blame_no_commit(tmp_path, failure):
     assert run(ScriptedLab(failure, failure, GOOD), tmp_path).consoles == [b"the end\n"]
     with pytest.raises(HostError, match=r"^after 3 attempts, the LAVA job"):
         run(ScriptedLab(failure, failure, failure), tmp_path)
+
+
+def test_a_hosted_machine_stays_marked_so_that_its_timings_join_no_series(tmp_path):
+    assert run(ScriptedLab(GOOD), tmp_path).host.hosted
 
 
 def test_a_cancelled_job_stays_cancelled(tmp_path):

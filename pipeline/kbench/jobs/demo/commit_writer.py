@@ -7,7 +7,7 @@ from pathlib import Path
 from kbench.core.errors import UsageError
 from kbench.source.repository import Repository
 
-Edit = Callable[[str], str]  # returns a file's new text; a new file starts empty
+FileEdit = Callable[[str], str]  # returns a file's new text; a new file starts empty
 
 _START = 1_700_000_000
 
@@ -32,7 +32,7 @@ class CommitWriter:
         self.repo.git("update-ref", f"refs/tags/{name}", commit)
 
     def commit(
-        self, parent: str, subject: str, edits: Mapping[str, Edit], merge: str | None = None
+        self, parent: str, subject: str, edits: Mapping[str, FileEdit], merge: str | None = None
     ) -> str:
         """Commit on `parent`, and move the branch main there.
 

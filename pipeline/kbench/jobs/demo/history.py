@@ -3,7 +3,7 @@
 import random
 import re
 
-from kbench.jobs.demo.commit_writer import CommitWriter, Edit
+from kbench.jobs.demo.commit_writer import CommitWriter, FileEdit
 
 COMMITS = 50
 _SIDE_BRANCH = range(20, 28)
@@ -37,19 +37,19 @@ static noinline u32 fib_audit_hash(u32 key)
 """
 
 
-def slow_lookup(rounds: int = 40) -> Edit:
+def slow_lookup(rounds: int = 40) -> FileEdit:
     """An edit of net/ipv4/fib_trie.c that hashes the destination in every lookup."""
     call = "\tu32 audit __maybe_unused = fib_audit_hash(ntohl(flp->daddr));\n"
     return _hashing("fib_table_lookup", call, rounds)
 
 
-def slow_forwarding(rounds: int) -> Edit:
+def slow_forwarding(rounds: int) -> FileEdit:
     """The same for net/ipv4/ip_forward.c and every forwarded packet. No lookup runs it."""
     call = "\tu32 audit __maybe_unused = fib_audit_hash(ntohl(ip_hdr(skb)->daddr));\n"
     return _hashing("ip_forward", call, rounds)
 
 
-def _hashing(function: str, call: str, rounds: int) -> Edit:
+def _hashing(function: str, call: str, rounds: int) -> FileEdit:
     return lambda text: re.sub(
         rf"^int {function}\([^{{;]*\{{\n",
         lambda start: _SLOW_HASH % rounds + start[0] + call,
@@ -58,11 +58,11 @@ def _hashing(function: str, call: str, rounds: int) -> Edit:
     )
 
 
-def add_comment(number: int) -> Edit:
+def add_comment(number: int) -> FileEdit:
     return lambda text: f"{text}\n/* Note {number}. */\n"
 
 
-def add_helper(number: int) -> Edit:
+def add_helper(number: int) -> FileEdit:
     """Unused code, which moves all that is linked after it."""
     header = f"int demo_helper_{number}(int value)"
     return lambda text: f"{text}\n{header};\n{header}\n{{\n\treturn value * {number};\n}}\n"

@@ -84,7 +84,7 @@ function storedRuns(base, head) {
 function smallPrint(results) {
   const notes = results.flatMap(({ series }) => STORE.meters[series.meter].note);
   notes.push(...results.map(({ series }) => `Routing tables are ${series.table}.`));
-  notes.push("Only a run takes accepted slowdowns into account, and tests for luck.");
+  notes.push("Only a run takes accepted slowdowns into account, and tests for layout sensitivity.");
   return quiet([...new Set(notes)].join(" "));
 }
 

@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from kbench.core.errors import HostError
 from kbench.core.records import Host
 from kbench.runners.lava.files import offering
@@ -47,4 +49,4 @@ class LavaRunner:
         timed = any(boot.timed for boot in boots)
         host = self._lab.execute(job, log.feed, timed=timed, limit_s=time_limit_s(boots))
         runner = ", ".join(f"{name} {version}" for name, version in log.versions.items())
-        return Batch(Host(id=host.id, cpu=host.cpu, runner=runner or host.runner), log.consoles())
+        return Batch(replace(host, runner=runner or host.runner), log.consoles())

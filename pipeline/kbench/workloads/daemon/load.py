@@ -11,11 +11,11 @@ from msgspec.structs import replace
 from kbench.core.records import Reading, Workload
 from kbench.core.topology import router
 from kbench.guest import steps
-from kbench.guest.record import Cycles, Outcome, RecordLines
+from kbench.guest.record import Cycles, RecordLines, ScenarioOutcome
 from kbench.model.report import Simulation
 from kbench.model.symbols import Symbols
 from kbench.routes.identity import TableChoice, Tables
-from kbench.routes.stream import Stream
+from kbench.routes.stream import RandomStream
 from kbench.routes.table import BITS, gateway, numbers, pack
 from kbench.workloads.daemon.phases import Phase, script_phases
 from kbench.workloads.daemon.record import PhaseReport, faults, lacks_nexthops
@@ -44,7 +44,7 @@ def loads(scenarios: Iterable[DaemonScenario], tables: Tables) -> Iterator["Daem
         # quarter of them would be a table of another shape.
         keys = table.keys
         if choice.kind != "host":
-            keys = keys[Stream("control", choice.seed).order(len(table))]
+            keys = keys[RandomStream("control", choice.seed).order(len(table))]
         # The gateways take turns, so that each link has its share of the routes.
         gateways = numbers(table.family, gateway(np.arange(len(table))))
         routes = pack(keys << 8 | gateways, BITS[table.family] // 8 + 2)
@@ -84,13 +84,13 @@ class DaemonLoad(RoutingLoad):
     def sysctls(self) -> dict[str, Mapping[str, str]]:
         return {each.name: router(self.family).sysctls for each in self.scenarios}
 
-    def outcomes(self, lines: RecordLines) -> dict[str, Outcome]:
+    def outcomes(self, lines: RecordLines) -> dict[str, ScenarioOutcome]:
         reports = [PhaseReport._make(row) for row in lines.numbers("phase") if len(row) == 6]
         if lack := self._lack(lines, reports):
-            return {each.name: Outcome("unavailable", lack) for each in self.scenarios}
+            return {each.name: ScenarioOutcome("unavailable", lack) for each in self.scenarios}
         fault = next(faults(self.phases, reports), "")
 
-        def outcome(action: Action) -> Outcome:
+        def outcome(action: Action) -> ScenarioOutcome:
             quarter, whole = (n for n, each in enumerate(self.phases) if each.action == action)
             before, cycles = (
                 reports[n].cycles / self.phases[n].operations for n in (quarter, whole)
@@ -99,7 +99,9 @@ class DaemonLoad(RoutingLoad):
             if lines.numbers("sleeps") == [[1]]:  # on this kernel, a wait for RCU is a sleep
                 metrics["waits"] = _waits(reports[whole].sleeps, self.phases[whole].operations)
             metrics |= lines.of_part(whole).metrics()
-            return Outcome("broken" if fault else "ok", fault, Cycles.of_mean(cycles), metrics)
+            return ScenarioOutcome(
+                "broken" if fault else "ok", fault, Cycles.of_mean(cycles), metrics
+            )
 
         return {each.name: outcome(PROBES[each.probe].action) for each in self.scenarios}
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from kbench.core.plan import NOT_ROUTED
 from kbench.core.scenarios import BATCH, LOOKUPS
-from kbench.routes.stream import Stream
-from kbench.routes.table import Numbers, Table, is_routed, numbers
+from kbench.routes.stream import RandomStream
+from kbench.routes.table import Numbers, RouteTable, is_routed, numbers
 
 _CHECKED_PREFIXES = 1024
 _FEW = 4
@@ -30,7 +30,7 @@ class Destinations:
         return Destinations(self.warmup[:operations], self.timed[:operations], self.check[::step])
 
 
-def follow(pattern: str, table: Table, chosen: Destinations) -> tuple[Numbers, Numbers]:
+def follow(pattern: str, table: RouteTable, chosen: Destinations) -> tuple[Numbers, Numbers]:
     """The warm-up and the timed addresses of a scenario's pattern."""
     if pattern == "scan":
         return _scan(table, len(chosen.warmup), 1), _scan(table, len(chosen.timed), 3)
@@ -42,7 +42,7 @@ def follow(pattern: str, table: Table, chosen: Destinations) -> tuple[Numbers, N
     return chosen.warmup, chosen.timed
 
 
-def _scan(table: Table, count: int, quarters: int) -> Numbers:
+def _scan(table: RouteTable, count: int, quarters: int) -> Numbers:
     """Even steps through the addresses that the table covers. It starts `quarters`/4 steps in."""
     first, last = table.ranges()
     outermost = np.concatenate([[True], first[1:] > np.maximum.accumulate(last)[:-1]])
@@ -59,16 +59,16 @@ def _scan(table: Table, count: int, quarters: int) -> Numbers:
         steps += steps // 16  # a short prefix holds reserved addresses
 
 
-def choose(table: Table, seed: int = 0) -> Destinations:
+def choose(table: RouteTable, seed: int = 0) -> Destinations:
     """Addresses in random order, uniform over the prefixes. `table` must be `routed()`."""
-    timed = _distinct(table, Stream("timed", seed), LOOKUPS, avoid=set())
+    timed = _distinct(table, RandomStream("timed", seed), LOOKUPS, avoid=set())
     warmup = _distinct(
-        table, Stream("warm-up", seed), _warmup_size(table), avoid=set(timed.tolist())
+        table, RandomStream("warm-up", seed), _warmup_size(table), avoid=set(timed.tolist())
     )
     return Destinations(warmup, timed, _check(table, timed))
 
 
-def _warmup_size(table: Table) -> int:
+def _warmup_size(table: RouteTable) -> int:
     if table.family == 4:
         return LOOKUPS
     # One lookup for each route: since 4.2 the first makes the route's per-CPU copy, which is not
@@ -77,14 +77,14 @@ def _warmup_size(table: Table) -> int:
     return min(max(least, -(-len(table) // BATCH) * BATCH), most)
 
 
-def _rounds(stream: Stream, size: int, count: int) -> Numbers:
+def _rounds(stream: RandomStream, size: int, count: int) -> Numbers:
     """Draws `count` of `size` rows: every row once in random order, then again in another."""
     rounds = -(-count // size)
     shuffled = stream.order(rounds * size)
     return shuffled[np.argsort(shuffled // size, kind="stable")][:count] % size
 
 
-def _draw(table: Table, stream: Stream, count: int) -> Numbers:
+def _draw(table: RouteTable, stream: RandomStream, count: int) -> Numbers:
     first, last = table.ranges(_rounds(stream, len(table), count))
     if table.family == 4:
         noise = stream.below(1 << 32, count)
@@ -94,7 +94,7 @@ def _draw(table: Table, stream: Stream, count: int) -> Numbers:
     return addresses[is_routed(table.family, addresses, addresses)]
 
 
-def _distinct(table: Table, stream: Stream, count: int, avoid: set[int]) -> Numbers:
+def _distinct(table: RouteTable, stream: RandomStream, count: int, avoid: set[int]) -> Numbers:
     found: dict[int, None] = {}  # a set that keeps its order
     # A second draw takes in the whole of a small table, so it finds the last unused host routes.
     again = max(count, min(len(table), count + len(avoid)))
@@ -109,20 +109,20 @@ def _distinct(table: Table, stream: Stream, count: int, avoid: set[int]) -> Numb
     return numbers(table.family, list(found))[_rounds(stream, len(found), count)]
 
 
-def _check(table: Table, timed: Numbers) -> Numbers:
+def _check(table: RouteTable, timed: Numbers) -> Numbers:
     """Timed addresses, and both sides of prefixes' edges, where a wrong mask shows."""
-    first, last = table.ranges(Stream("check").order(len(table))[:_CHECKED_PREFIXES])
+    first, last = table.ranges(RandomStream("check").order(len(table))[:_CHECKED_PREFIXES])
     near = np.concatenate([timed[:_CHECKED_PREFIXES], first, last, first - 1, last + 1])
     near = near[is_routed(table.family, near, near) & (table.match(near) >= 0)]
     return numbers(table.family, list(dict.fromkeys(near.tolist())))
 
 
-def one_for_each(table: Table) -> tuple[Numbers, Numbers]:
+def one_for_each(table: RouteTable) -> tuple[Numbers, Numbers]:
     """The rows that longer prefixes do not hide, and the first address that each of them serves."""
     reserved = [int(n[0]) << 8 | n.prefixlen for n in map(ip_network, NOT_ROUTED[table.family])]
     keys = np.concatenate([table.keys, numbers(table.family, reserved)])
     order = np.argsort(keys, kind="stable")
-    free, last = (each.tolist() for each in Table(table.family, keys[order]).ranges())
+    free, last = (each.tolist() for each in RouteTable(table.family, keys[order]).ranges())
     around: list[int] = []  # the prefixes that hold this one, the longest last
     for row, first in enumerate(free):
         while around and last[around[-1]] < first:

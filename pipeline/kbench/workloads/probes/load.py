@@ -16,7 +16,7 @@ from kbench.core.records import Reading, Workload
 from kbench.core.scenarios import BATCH
 from kbench.core.topology import Topology, TopologyKind, router
 from kbench.guest import plan, steps
-from kbench.guest.record import Outcome, RecordLines
+from kbench.guest.record import RecordLines, ScenarioOutcome
 from kbench.model.report import Simulation
 from kbench.model.sharing import with_sharing
 from kbench.model.symbols import Symbols
@@ -118,15 +118,15 @@ class ProbeLoad(RoutingLoad):
             needs_primer |= scenario.probe == _PRIMER
         return reasons
 
-    def outcomes(self, lines: RecordLines) -> dict[str, Outcome]:
+    def outcomes(self, lines: RecordLines) -> dict[str, ScenarioOutcome]:
         check = SelfCheck(self.address_size, self.next_hops)
         table_faults = check.of_table(lines, self.routes, self.check)
         shape = table_shape(lines, self.family, self.topology == "vrf")
 
-        def outcome(lookups: Lookups, own: RecordLines) -> Outcome:
+        def outcome(lookups: Lookups, own: RecordLines) -> ScenarioOutcome:
             scenario = lookups.scenario
             if lack := own.get("unavailable"):
-                return Outcome("unavailable", _lack(lack[0], scenario))
+                return ScenarioOutcome("unavailable", _lack(lack[0], scenario))
             if lookups.followed:
                 tallies = [transmitted.Tally.read(line) for line in own.get("left", ())]
                 faults = transmitted.faults(tallies, lookups, self.router_for(scenario))
@@ -134,7 +134,9 @@ class ProbeLoad(RoutingLoad):
                 faults = check.of_lookups(own, lookups)
             detail = "; ".join([*table_faults, *faults])
             cycles = batch_cycles(own)
-            return Outcome("broken" if detail else "ok", detail, cycles, own.metrics(), shape)
+            return ScenarioOutcome(
+                "broken" if detail else "ok", detail, cycles, own.metrics(), shape
+            )
 
         return {
             each.scenario.name: outcome(each, lines.of_part(index))

@@ -9,7 +9,7 @@ from kbench.core.scenarios import BATCH, LOOKUPS
 from kbench.routes import next_hops
 from kbench.routes.identity import TableChoice, Tables
 from kbench.routes.next_hops import Assignment
-from kbench.routes.table import BITS, Numbers, Table, numbers, pack
+from kbench.routes.table import BITS, Numbers, RouteTable, numbers, pack
 from kbench.system import progress
 from kbench.workloads.probes import destinations, ranges
 from kbench.workloads.probes.destinations import Destinations
@@ -39,7 +39,7 @@ class _RouterKey(NamedTuple):
     alone: str  # the name of a scenario that times first lookups, which no other may make before it
 
 
-def _router_key(table: Table, scenario: ProbeScenario) -> _RouterKey:
+def _router_key(table: RouteTable, scenario: ProbeScenario) -> _RouterKey:
     # A shared probe checks that two flows to one address agree, which multipath would undo.
     fits = scenario.topology == "plain" and scenario.probe.kind != "shared"
     return _RouterKey(
@@ -54,7 +54,7 @@ def _router_key(table: Table, scenario: ProbeScenario) -> _RouterKey:
 
 
 def _loads_of_table(
-    table: Table, choice: TableChoice, scenarios: list[ProbeScenario]
+    table: RouteTable, choice: TableChoice, scenarios: list[ProbeScenario]
 ) -> Iterator[ProbeLoad]:
     width = BITS[table.family] // 8
     chosen = destinations.choose(table, choice.seed)
@@ -80,7 +80,7 @@ def _loads_of_table(
         yield ProbeLoad(table.family, routes, lookups, check, primer, hops.next_hops)
 
 
-def _next_hops(table: Table, choice: TableChoice, key: _RouterKey) -> Assignment:
+def _next_hops(table: RouteTable, choice: TableChoice, key: _RouterKey) -> Assignment:
     if key.gateways:
         return next_hops.among(table, key.gateways)
     if not key.own_next_hops:
@@ -95,7 +95,7 @@ def _next_hops(table: Table, choice: TableChoice, key: _RouterKey) -> Assignment
 
 
 def _lookups(
-    table: Table,
+    table: RouteTable,
     hops: Assignment,
     routes: bytes,
     choice: TableChoice,

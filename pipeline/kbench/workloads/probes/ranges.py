@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from kbench.core.errors import UsageError
 from kbench.core.scenarios import BATCH, ROUNDS
-from kbench.routes.stream import Stream
-from kbench.routes.table import Numbers, Table, is_routed, numbers
+from kbench.routes.stream import RandomStream
+from kbench.routes.table import Numbers, RouteTable, is_routed, numbers
 from kbench.workloads.probes.scenario import ProbeScenario
 
 _PASSES = 10
@@ -17,7 +17,7 @@ _MULTICAST = int(ip_address("224.0.0.0"))
 _TABLE_PROBES = ("fib_lookup", "fib_table_lookup")
 
 
-def step_through(scenario: ProbeScenario, table: Table) -> tuple[Numbers, Numbers, Numbers]:
+def step_through(scenario: ProbeScenario, table: RouteTable) -> tuple[Numbers, Numbers, Numbers]:
     """Returns the warm-up, which repeats the first address, the timed addresses, and their leads.
 
     A lead is the step before a hit, if that was a miss. It has walked much the same path.
@@ -31,7 +31,10 @@ def step_through(scenario: ProbeScenario, table: Table) -> tuple[Numbers, Number
     step = max(span // wanted, 1)
     places = numbers(table.family, np.arange(wanted)) * step % span
     # Each further pass starts elsewhere in the first step, to meet other routes.
-    offsets = [0, *(step * int(part) >> 32 for part in Stream("range").below(1 << 32, _PASSES - 1))]
+    offsets = [
+        0,
+        *(step * int(part) >> 32 for part in RandomStream("range").below(1 << 32, _PASSES - 1)),
+    ]
     hits = places[:0]
     for offset in offsets:
         steps = first + offset + places
@@ -47,7 +50,7 @@ def step_through(scenario: ProbeScenario, table: Table) -> tuple[Numbers, Number
     return warmup, timed, np.where(missed, before, warmup[:count]) if missed.any() else timed[:0]
 
 
-def _is_hit(scenario: ProbeScenario, table: Table, addresses: Numbers) -> NDArray[np.bool_]:
+def _is_hit(scenario: ProbeScenario, table: RouteTable, addresses: Numbers) -> NDArray[np.bool_]:
     starts, ends = table.ranges()
     rows = np.searchsorted(starts, addresses, side="right") - 1
     hit: NDArray[np.bool_] = (rows >= 0) & (addresses <= np.maximum.accumulate(ends)[rows])
