@@ -3,9 +3,9 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
-from msgspec.structs import replace
 
 from kbench.core.breakage import Breakage
 from kbench.core.runs import ScenarioResult
