@@ -6,6 +6,7 @@ import pytest
 
 from kbench.jobs.sweep import expand
 from kbench.source.mirror import open_repository
+from kbench.store.results import Store
 from tests.support.pushing import commit, git, new_repository
 from tests.support.toy import cost
 
@@ -150,3 +151,11 @@ def test_a_later_merge_of_that_project_is_named_and_can_be_accepted(
     accept = f'[[accept]]\ncommit = "{merge}"\nscenario = "ipv4-host"\nreason = "A feature"\n'
     (tmp_path / "kbench.toml").write_text(accept)
     assert cli("compare", "v1.1", "main").code == 0
+
+
+def test_a_run_records_the_history_that_its_search_fetched(cli, toy, location, tmp_path):
+    middle = toy.commit(cost(130))
+    head = toy.commit({"net/ipv4/other.c": "int other = 1;\n"}, tag="v1.1")
+    assert cli("ci", "v1.1", "--base", "v1.0").code == 1
+    ancestry = Store(tmp_path / "results").latest_run().ancestry[head]
+    assert middle in ancestry and toy.base in ancestry

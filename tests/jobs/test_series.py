@@ -65,6 +65,16 @@ def test_a_series_becomes_the_same_trees_and_leaves_the_repository_alone(origin,
     assert sorted(origin.rglob("*")) == before
 
 
+def test_the_repositorys_own_encoding_changes_no_commit(origin, repo, apply):
+    texts = mails(origin)
+    expected = apply(texts)
+    git(origin, "config", "i18n.commitEncoding", "ISO-8859-1")
+    try:
+        assert apply(texts) == expected
+    finally:
+        git(origin, "config", "--unset", "i18n.commitEncoding")
+
+
 FORMS = {
     "out of order": lambda texts: texts[::-1],
     "two copies": lambda texts: texts * 2,

@@ -55,6 +55,15 @@ def test_a_regression_is_open_until_it_is_undone(times, expected, meter):
     assert still_open(results) == [expected if meter == "model" else []]
 
 
+def test_a_comparison_whose_base_fails_does_not_hide_the_verdict_on_its_head():
+    results = tags(100, 140)
+    run = comparison(*results)
+    failed = replace(
+        run, kind="compare", verdict="unavailable", scenarios=(), failures={"v1.0": "no"}
+    )
+    assert state(results, run, failed).headline == state(results, run).headline
+
+
 def test_timings_alone_are_no_all_clear():
     assert state(tags(100, 140, meter="kvm")).headline == "Nothing has been compared yet"
     assert state(tags(100, 100)).headline == "No open regression"
@@ -65,11 +74,11 @@ def test_an_accepted_slowdown_is_not_open():
     assert still_open(results, comparison(results[0], results[2], accepted={"time": 40})) == [[]]
 
 
-def test_nor_is_one_that_a_run_put_down_to_luck():
+def test_nor_is_one_that_a_run_found_sensitive_to_layout():
     results = tags(100, 140)
     (scenario,) = (run := comparison(*results)).scenarios
-    lucky = with_metrics(scenario, [replace(scenario.metrics[0], verdict="inconclusive")])
-    found = state(results, run, replace(run, verdict="inconclusive", scenarios=(lucky,)))
+    doubted = with_metrics(scenario, [replace(scenario.metrics[0], verdict="inconclusive")])
+    found = state(results, run, replace(run, verdict="inconclusive", scenarios=(doubted,)))
     assert found.headline == "v1.1 has no verdict"
 
 

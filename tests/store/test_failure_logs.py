@@ -36,3 +36,10 @@ def test_a_later_command_replaces_no_log(tmp_path):
     texts = [b"one\n", b"two\n"]
     files = [fail(FailureLogs(tmp_path), "abc", "build", text) for text in texts]
     assert [file.read_bytes() for file in files] == texts
+
+
+def test_another_failure_of_the_same_commit_has_its_own_log(tmp_path):
+    logs = FailureLogs(tmp_path)
+    fail(logs, "abc", "build", b"one\n")
+    logs.keep("abc", "build", KernelError("another variant fails otherwise", log=b"two\n"))
+    assert (tmp_path / logs.kept["abc"]).read_text() == "two\n"

@@ -21,7 +21,7 @@ with the fields of `BisectResult` that report them:
                                          that, or the good end has a cherry-pick of it.
     Accepted                             The user's `[[accept]]` lists it, so it is not named.
     Candidates            `candidates`   The change lies among commits that cannot be tested.
-    Small steps           `small_steps`  A range holds creep, a gain, or a step too small to chase.
+    Small steps           `small_steps`  A range holds a gain, or steps that are too small to chase.
     Unexplained           `unexplained`  The part of the change that the culprits do not carry.
     Too noisy             `notes`        The search used up its boots and singled out no commit.
     Nothing to search     `notes`        The good end contains the bad end or has the fault too,
@@ -113,6 +113,8 @@ def find_culprits(
 def _search_metric(bisection: MetricBisection) -> None:
     """Measure and check commits until the figures are explained."""
     search = bisection.search
+    # When the search has nothing left to do, an accepted commit may still turn out to be fixed.
+    # Its cost then explains nothing, and the search goes on.
     while (action := search.next()) or follow_accepted(bisection):
         if isinstance(action, Measure):
             bisection.measure(action)
@@ -146,7 +148,7 @@ def _check_step(bisection: MetricBisection, commit: int) -> None:
     if not bisection.tester.deterministic:
         if step.change.modelled:  # a time, as opposed to a count
             done.append(checks.with_other_alignment(bisection, step))
-    elif commit not in bisection.passed_layout:
+    elif commit not in bisection.passed_layout:  # one metric is enough to pass this check
         done.append(layout := checks.with_other_layouts(bisection, step))
         if layout.outcome == "not run":
             doubt = doubt or "it could not be tested for layout sensitivity"
@@ -197,7 +199,8 @@ def _check_fault(bisection: FaultBisection, commit: int) -> bool:
         return False
     revert = bisection.by_revert(commit)
     if revert.outcome == "disagrees" and (second := bisection.second_cause(commit)) is not None:
-        # The fault stays without the commit. Either it was fixed and came back, or both cause it.
+        # The fault stays without the commit, from `second` on. If a commit between the two is free
+        # of it, the first was fixed. Otherwise each causes it, and both are named.
         for parent in graph.parents[second]:
             if bisection.has_fault(parent) is False and graph.contained(parent)[commit]:
                 return False

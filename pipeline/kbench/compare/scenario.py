@@ -1,12 +1,14 @@
 """The verdict on one scenario, from its measurements on two kernels.
 
     broken         The head gives wrong answers, or prints a warning that the base does not.
-    unavailable    A side cannot run the scenario, or the base gives wrong answers.
+    unavailable    A side cannot run the scenario, the base gives wrong answers, or no metric has
+                   a figure on both sides.
 
 Otherwise rule.py judges each metric, and the worst of these verdicts counts:
 
-    regression     The figure got worse by more than its threshold, max(floor, MAD).
-    inconclusive   A side has no figure, or a later step took the verdict back with `in_doubt`.
+    regression     The figure got worse by more than its threshold. That is the metric's floor,
+                   or the figures' median absolute deviation (MAD) if that is larger.
+    inconclusive   A side lacks a metric, or a later step took the verdict back with `in_doubt`.
     improvement    The figure got better by more than its threshold.
     unchanged      It stayed within its threshold.
 
@@ -134,7 +136,8 @@ def _without_figures(base: Measurement, head: Measurement) -> tuple[Verdict, str
 
 
 def _breakage(base: Measurement, head: Measurement) -> Breakage | None:
-    if head.status == "unavailable" != base.status and _should_offer_as_much(base, head):
+    lost = head.status == "unavailable" and base.status != "unavailable"
+    if lost and _should_offer_as_much(base, head):
         return Breakage(kind="module", detail=f"{head.scenario} is lost: {head.detail}")
     if base.status == head.status == "ok" and (news := new_warnings(base.warnings, head.warnings)):
         return Breakage(kind="warning", detail=f"the kernel warns: {', '.join(news)}")

@@ -49,7 +49,8 @@ def commit_series(repo: Repository, series: PatchSeries, base: str, name: str) -
             tree = git(mail, "write-tree").decode().strip()
             title = os.fsencode(mail.info.get("Subject", mail.file))
             message = git(mail, "stripspace", data=title + b"\n\n" + mail.body)
-            commit = git(mail, "commit-tree", "-p", commit, tree, data=message).decode().strip()
+            command = "-c", "i18n.commitEncoding=UTF-8", "commit-tree", "-p", commit, tree
+            commit = git(mail, *command, data=message).decode().strip()
             number, total = mail.place
             if is_kernel and not is_kernel_tree(repo, commit):
                 raise BadSeries(f"{series.name}: patch {number} leaves no Linux kernel tree")

@@ -83,7 +83,7 @@ def judge_revision(bench: Bench, request: CiRequest) -> Run:
 def keep(bench: Bench, run: Run) -> Run:
     run = store_explained(bench, run)
     if is_hosted() and not (bench.sampler.deterministic or run.untrusted or run.error):
-        # A hosted runner's timings join no series, so the history gets modelled figures.
+        # GitHub gives each job another machine, so the history needs figures from the model.
         try:
             for end in filter(None, (run.base, run.head)):
                 bench.model.measurer.measure(bench.resolver.target(end), bench.settings.scenarios)
@@ -113,7 +113,7 @@ def _against_first_sound_baseline(bench: Bench, request: CiRequest, head: Target
         except CommitError as error:
             failed = with_failure(bench, run, base, head, error)
         if (name := bench.resolver.spelling(base.commit)) not in failed.failures:
-            return failed
+            return failed  # the baseline works, so an older one would not help
         passed_over[name] = failed
     return next(iter(passed_over.values()))
 

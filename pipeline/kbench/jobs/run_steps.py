@@ -122,6 +122,8 @@ def summed_up(bench: Bench, run: Run) -> Run:
         verdict=run_verdict(run.scenarios, run.patches),
         breakage=first_breakage([*run.scenarios, *run.patches]),
         commits=run.commits | {each: bench.repo.describe(each) for each in run.candidates},
+        # A search may have fetched more of the history.
+        ancestry={commit: bench.repo.ancestry(commit) for commit in run.ancestry},
         measurement_ids=tuple(filter(None, ids)),
         builds=bench.builds,
         logs=dict(bench.logs.kept),

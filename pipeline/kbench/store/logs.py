@@ -8,14 +8,14 @@ from kbench.system.files import digest, write_atomic
 
 
 class FailureLogs:
-    """One command keeps one log for each commit and kind of failure: the first.
+    """One command keeps one log for each commit and cause of failure: the first.
 
     A command may try a build again, and parallel jobs then print their lines in another order.
     """
 
     def __init__(self, results: Path) -> None:
         self.kept: dict[str, str] = {}  # the path in the store of each commit's last failure
-        self._names: dict[str, dict[str, str]] = {}  # the same, for each kind of failure
+        self._names: dict[str, dict[str, str]] = {}  # the same, for each cause
         self._results = results
 
     def keep(self, commit: str, kind: str, error: KernelError) -> None:
@@ -24,11 +24,11 @@ class FailureLogs:
             return
         if commit not in self.kept:  # a caller may have dropped a failure that was not the commit's
             self._names[commit] = {}
-        names = self._names[commit]
-        if kind not in names or not (self._results / names[kind]).exists():
-            name = names.get(kind, f"logs/{commit[:12]}-{kind}-{digest(error.log)[:8]}.log")
+        names, cause = self._names[commit], kind + str(error).partition("\n")[0]
+        if cause not in names or not (self._results / names[cause]).exists():
+            name = names.get(cause, f"logs/{commit[:12]}-{kind}-{digest(error.log)[:8]}.log")
             text = without_folders(error.log.decode(errors="surrogateescape"))
             write_atomic(self._results / name, text.encode(errors="surrogateescape"))
-            names[kind] = name
-        self.kept[commit] = names[kind]
-        error.args = (f"{error}\nThe whole log is in {self._results / names[kind]}",)
+            names[cause] = name
+        self.kept[commit] = names[cause]
+        error.args = (f"{error}\nThe whole log is in {self._results / names[cause]}",)

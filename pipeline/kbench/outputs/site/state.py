@@ -137,6 +137,8 @@ def overview(history: History) -> Overview:
 
 def _compares_two_revisions(run: Run) -> bool:
     """Two configs or variants of a kernel say nothing of where its branch is going."""
+    if run.kind == "compare" and run.error and not run.breakage:  # nor does a base that fails
+        return False
     alike = (run.base_variant, run.base_config) == (run.head_variant, run.head_config)
     return bool(run.verdict and run.base and run.head and run.base != run.head and alike)
 
