@@ -104,7 +104,7 @@ int kbench_time_in(struct kbench_slot *slots, struct kbench_batch *batch)
 		}
 	}
 	rcu_read_unlock();
-	batch->transmissions = operations->transmissions ? operations->transmissions() : NULL;
+	batch->departures = operations->departures ? operations->departures() : NULL;
 	return 0;
 }
 
