@@ -62,7 +62,7 @@ def host(cli, monkeypatch):
     monkeypatch.setattr("kbench.calibration.latencies.measure", host.measure)
     monkeypatch.setattr("kbench.jobs.calibrate.model_plugin_problem", lambda settings: None)
     monkeypatch.setattr("kbench.jobs.calibrate.kvm_problem", lambda cache: None)
-    monkeypatch.setattr("kbench.routes.destinations.LOOKUPS", 500)  # for speed
+    monkeypatch.setattr("kbench.workloads.probes.destinations.LOOKUPS", 500)  # for speed
     return host
 
 

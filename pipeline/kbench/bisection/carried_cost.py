@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from kbench.bisection import checks
+from kbench.bisection.edits_on_bad_end import measure_on_bad_end
 from kbench.bisection.metric import MetricBisection
 from kbench.bisection.search.yes_no import first_after
-from kbench.bisection.spared_builds import measure_on_bad_end
 from kbench.compare.costs import MeasuredCost, cost_of
 from kbench.core.runs import Check
 from kbench.measure.remaining_cost import MeasureCost, cost_by_revert, remaining_cost, why_in_doubt

@@ -1,7 +1,7 @@
 """Measures the later edits of a suspect's lines without building each of those commits.
 
-The bad end is built with each version of the suspect's C files, which rebuilds little. That can
-only show that an edit changes little. Any other edit is built itself.
+The bad end is built with each version of the suspect's C files, which works even where those
+commits do not build. That can only show that an edit changes little. Any other is built itself.
 """
 
 from collections.abc import Sequence
