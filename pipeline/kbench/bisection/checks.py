@@ -3,12 +3,11 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from kbench.bisection.journal import first_line
 from kbench.bisection.metric import MetricBisection, as_difference
 from kbench.bisection.tester import NO_REVERT
 from kbench.compare import proof
 from kbench.compare.costs import MeasuredCost, cost_of
-from kbench.core.errors import CommitError
+from kbench.core.errors import CommitError, first_line
 from kbench.core.records import FunctionCost
 from kbench.core.runs import Check, MetricResult, Outcome, unit_name
 from kbench.measure.remaining_cost import own_step

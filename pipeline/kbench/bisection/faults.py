@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from kbench.bisection.journal import Journal, first_line
+from kbench.bisection.journal import Journal
 from kbench.bisection.search.yes_no import YesNoSearch, first_after
 from kbench.bisection.tester import NO_REVERT, Bisection, Tester
 from kbench.core.breakage import new_warnings, of_failure, same_failure
-from kbench.core.errors import BootError, CommitError
+from kbench.core.errors import BootError, CommitError, first_line
 from kbench.core.records import Reading
 from kbench.core.runs import Check, ScenarioResult
 from kbench.core.scenarios import Scenario

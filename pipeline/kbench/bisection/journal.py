@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from kbench.core.errors import BootError, BuildError, CommitError, HostError
+from kbench.core.errors import BootError, BuildError, CommitError, HostError, first_line
 from kbench.system import progress
 from kbench.system.files import write_atomic
 
@@ -124,7 +124,3 @@ def _attempt(measure: Callable[[], object]) -> _SavedAnswer:
                 progress.say("the search stops here; the same command continues it")
                 raise
             progress.say(f"trying again after: {first_line(error)}")
-
-
-def first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0]

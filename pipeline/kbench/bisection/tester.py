@@ -11,12 +11,12 @@ from statistics import median
 from typing import Literal
 
 from kbench import workloads
-from kbench.bisection.journal import Journal, first_line
+from kbench.bisection.journal import Journal
 from kbench.bisection.search.strategy import StepSearch
 from kbench.bisection.search.yes_no import YesNoSearch
 from kbench.build import kconfig
 from kbench.build.inputs import Inputs
-from kbench.core.errors import CommitError, HostError
+from kbench.core.errors import CommitError, HostError, first_line
 from kbench.core.records import Commit, FunctionCost, Reading
 from kbench.core.runs import Check, MetricResult, Outcome, ScenarioResult
 from kbench.core.scenarios import Scenario

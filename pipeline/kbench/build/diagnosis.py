@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from kbench.core.errors import BuildError, HostError, KbenchError
+from kbench.core.errors import BuildError, HostError, KbenchError, first_line
 from kbench.system import process, progress
 
 T = TypeVar("T")
@@ -105,7 +105,7 @@ def build_or_blame(build: Callable[[], T], build_good_commit: Callable[[], bool]
     try:
         return build()
     except (BuildError, SuspectedHostError) as error:
-        progress.say(f"{_cause(error)}; trying once more")
+        progress.say(f"{first_line(error)}; trying once more")
     try:
         return build()
     except BuildError as error:
@@ -123,12 +123,9 @@ def _test_host(build_good_commit: Callable[[], bool], failure: Exception) -> boo
         return build_good_commit()
     except BuildError as error:
         raise HostError(
-            f"this host fails to build a commit that it built before: {_cause(error)}\n{failure}"
+            f"this host fails to build a commit that it built before: {first_line(error)}"
+            f"\n{failure}"
         ) from None
-
-
-def _cause(error: Exception) -> str:
-    return str(error).partition("\n")[0]
 
 
 def explain(log: str, what: str, tree: Path | None = None) -> KbenchError:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from kbench.core.errors import BuildError, CommitError
+from kbench.core.errors import BuildError, CommitError, first_line
 
 MODULE_OF = "the module for "  # how a message about its build starts
 # These are in the message of a build that fails because of what kbench asks of it.
@@ -58,7 +58,7 @@ def _source(warning: str) -> str:
 
 
 def of_failure(error: CommitError) -> Breakage:
-    detail = str(error).partition("\n")[0]
+    detail = first_line(error)
     if not isinstance(error, BuildError):
         return Breakage(kind="boot", detail=detail)
     return Breakage(kind="module" if detail.startswith(MODULE_OF) else "build", detail=detail)

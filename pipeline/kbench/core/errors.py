@@ -44,3 +44,8 @@ class BuildError(CommitError):
 
 class BootError(CommitError):
     """The guest panicked, hung or printed no valid record."""
+
+
+def first_line(error: Exception) -> str:
+    """Return the cause, without the log or console that may follow it."""
+    return str(error).partition("\n")[0]

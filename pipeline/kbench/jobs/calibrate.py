@@ -14,7 +14,7 @@ from kbench import catalog
 from kbench.calibration import fit, latencies
 from kbench.calibration.result import Calibration, HeldOutScenario
 from kbench.calibration.timings import median_ns, take_timings
-from kbench.core.errors import HostError, KvmError, UsageError
+from kbench.core.errors import HostError, KvmError, UsageError, first_line
 from kbench.core.records import MeterName
 from kbench.core.scenarios import BATCH, ROUNDS, Scenario
 from kbench.measure.bench import Bench
@@ -47,7 +47,7 @@ def calibrate(settings: Settings, revision: str, output: Path) -> Calibration:
         try:
             return _calibrate(settings, "kvm", revision, output)
         except KvmError as error:
-            problem = str(error).partition("\n")[0]
+            problem = first_line(error)
     progress.say(f"meter: uml (no KVM: {problem})")
     return _calibrate(settings, "uml", revision, output)
 

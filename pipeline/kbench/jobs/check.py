@@ -26,11 +26,8 @@ from kbench.system import progress
 from kbench.system.files import digest, write_atomic
 from kbench.system.settings import Settings
 
-_CODES: dict[State, int] = {
-    "success": 0,
-    "fail": 1,
-    "warning": 3,
-}  # of a check from another host
+# The exit code for a check that another host has posted.
+_CODES: dict[State, int] = {"success": 0, "fail": 1, "warning": 3}
 _LONGEST = 250  # characters of a description, which Patchwork shows in a table
 
 

@@ -4,6 +4,7 @@ import dataclasses
 
 from msgspec.structs import replace
 
+from kbench.core.errors import first_line
 from kbench.core.profiles import SourceProfile
 from kbench.core.runs import Culprit, Run
 from kbench.measure.bench import Bench
@@ -25,7 +26,7 @@ def store_explained(bench: Bench, run: Run) -> Run:
         try:
             profiles[culprit.commit] = _profile(bench.model, culprit)
         except Exception as error:
-            cause = str(error).partition("\n")[0] or repr(error)
+            cause = first_line(error) or repr(error)
             notes.append(f"No source lines for {culprit.commit[:12]}: {cause}")
             progress.say(notes[-1])
     culprits = tuple(replace(each, profile=profiles.get(each.commit)) for each in run.culprits)

@@ -8,10 +8,10 @@ from functools import partial
 from msgspec.structs import replace
 
 from kbench import __version__
-from kbench.bisection.journal import Journal, OutOfTime, first_line
+from kbench.bisection.journal import Journal, OutOfTime
 from kbench.compare.patch import after_proof, failed_patch, judge_patch, without_old_fault
 from kbench.compare.run import needs_search
-from kbench.core.errors import CommitError, UsageError
+from kbench.core.errors import CommitError, UsageError, first_line
 from kbench.core.runs import Patch, Run, ScenarioResult
 from kbench.jobs.run_steps import new_comparison, summed_up, with_failure
 from kbench.jobs.search import search
@@ -141,7 +141,12 @@ def _judge(bench: Bench, base: str, patch: Patch, alone: bool, prove: bool) -> P
         patch = failed_patch(patch, results, alone=alone)
     else:
         stored = bench.store.measurement
-        results = [without_old_fault(each, stored(each.base_measurement)) for each in results]
+        results = [
+            without_old_fault(each, stored(each.base_measurement))
+            if each.verdict == "broken"
+            else each
+            for each in results
+        ]
         sides = stored(results[0].base_measurement), stored(results[0].head_measurement)
         digests = [each.kernel.digest for each in sides if each]
         patch = replace(

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from kbench.core.errors import KernelError
+from kbench.core.errors import KernelError, first_line
 from kbench.store.local_paths import without_folders
 from kbench.system.files import digest, write_atomic
 
@@ -24,7 +24,7 @@ class FailureLogs:
             return
         if commit not in self.kept:  # a caller may have dropped a failure that was not the commit's
             self._names[commit] = {}
-        names, cause = self._names[commit], kind + str(error).partition("\n")[0]
+        names, cause = self._names[commit], kind + first_line(error)
         if cause not in names or not (self._results / names[cause]).exists():
             name = names.get(cause, f"logs/{commit[:12]}-{kind}-{digest(error.log)[:8]}.log")
             text = without_folders(error.log.decode(errors="surrogateescape"))

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from kbench.core.grouping import grouped
 from kbench.core.keys import choose, convert
 from kbench.core.metrics import Metric
 from kbench.core.scenarios import Family, Probe, Scenario, TableSettings
@@ -76,8 +77,6 @@ def file_family(scenario: Scenario) -> Family | None:
 
 def prepare(scenarios: Iterable[Scenario], settings: TableSettings) -> list[Load]:
     """Builds the loads that run the scenarios, one for each boot."""
-    groups: dict[WorkloadKind, list[Scenario]] = {}
-    for scenario in scenarios:
-        groups.setdefault(kind_of(scenario.probe), []).append(scenario)
+    groups = grouped((kind_of(each.probe), each) for each in scenarios)
     tables = Tables(settings)
     return [load for kind, group in groups.items() for load in kind.prepare(group, tables)]

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Protocol
 
 from msgspec import Meta
 
@@ -34,6 +34,14 @@ BYTES_PER_ROUTE = {4: 320, 6: 2048}
 _PLAN_PADDING = {4: 4 << 20, 6: 8 << 20}
 
 
+class _RoutingProbe(Protocol):
+    @property
+    def family(self) -> Family: ...
+
+    @property
+    def version(self) -> int: ...
+
+
 class RoutingScenario(ScenarioRecord, frozen=True, kw_only=True):
     """The keys that choose a routing table."""
 
@@ -45,12 +53,12 @@ class RoutingScenario(ScenarioRecord, frozen=True, kw_only=True):
             raise ValueError("table: a table of /48 routes needs an IPv6 probe")
 
     @property
-    def family(self) -> Family:
+    def probe(self) -> _RoutingProbe:
         raise NotImplementedError
 
     @property
-    def probe_version(self) -> int:
-        raise NotImplementedError
+    def family(self) -> Family:
+        return self.probe.family
 
     def table_choice(self, tables: Tables) -> TableChoice:
         raise NotImplementedError
@@ -63,7 +71,7 @@ class RoutingScenario(ScenarioRecord, frozen=True, kw_only=True):
             routes=routes,
             digest=digest(*content),
             version=VERSION,
-            probe_version=self.probe_version,
+            probe_version=self.probe.version,
         )
 
 

@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
+from kbench.core.grouping import grouped
 from kbench.core.records import Reading, Workload
 from kbench.core.topology import router
 from kbench.guest import steps
 from kbench.guest.record import Cycles, RecordLines, ScenarioOutcome
 from kbench.model.report import Simulation
 from kbench.model.symbols import Symbols
-from kbench.routes.identity import TableChoice, Tables
+from kbench.routes.identity import Tables
 from kbench.routes.stream import RandomStream
 from kbench.routes.table import BITS, gateway, numbers, pack
 from kbench.workloads.daemon.phases import Phase, script_phases
@@ -34,10 +35,7 @@ _WAITS = {
 
 def loads(scenarios: Iterable[DaemonScenario], tables: Tables) -> Iterator["DaemonLoad"]:
     """One load for each distinct table and script."""
-    sharing: dict[tuple[TableChoice, Script], list[DaemonScenario]] = {}
-    for scenario in scenarios:
-        key = scenario.table_choice(tables), scenario.probe.script
-        sharing.setdefault(key, []).append(scenario)
+    sharing = grouped(((each.table_choice(tables), each.probe.script), each) for each in scenarios)
     for (choice, script), group in sharing.items():
         table = tables.build(choice, group[0].name, warn=False)  # its size is an upper limit
         # Routes come in random order, as from peers. Packed hosts stay in order, because a random

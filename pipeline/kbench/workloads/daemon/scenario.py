@@ -43,14 +43,6 @@ class DaemonScenario(RoutingScenario, frozen=True, kw_only=True):
     def probe(self) -> DaemonProbe:
         return PROBES[self.function]
 
-    @property
-    def family(self) -> Family:
-        return self.probe.family
-
-    @property
-    def probe_version(self) -> int:
-        return self.probe.version
-
     def table_choice(self, tables: Tables) -> TableChoice:
         """The table is small, since every change is timed. `growth` shows how the time scales."""
         most = self.size or _SIZE

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kbench.core.grouping import grouped
 from kbench.core.scenarios import BATCH, LOOKUPS
 from kbench.routes import next_hops
 from kbench.routes.identity import TableChoice, Tables
@@ -20,9 +21,7 @@ from kbench.workloads.probes.scenario import ProbeScenario
 
 def loads(scenarios: Iterable[ProbeScenario], tables: Tables) -> Iterator[ProbeLoad]:
     """One load for each distinct table and router."""
-    sharing: dict[TableChoice, list[ProbeScenario]] = {}
-    for scenario in scenarios:
-        sharing.setdefault(scenario.table_choice(tables), []).append(scenario)
+    sharing = grouped((each.table_choice(tables), each) for each in scenarios)
     for choice, group in sharing.items():
         yield from _loads_of_table(tables.build(choice, group[0].name), choice, group)
 
@@ -58,9 +57,7 @@ def _loads_of_table(
 ) -> Iterator[ProbeLoad]:
     width = BITS[table.family] // 8
     chosen = destinations.choose(table, choice.seed)
-    boots: dict[_RouterKey, list[ProbeScenario]] = {}
-    for scenario in scenarios:
-        boots.setdefault(_router_key(table, scenario), []).append(scenario)
+    boots = grouped((_router_key(table, each), each) for each in scenarios)
 
     for key, group in boots.items():
         group.sort(key=lambda scenario: scenario.rules)

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from kbench.core.keys import choose
-from kbench.core.scenarios import BATCH, LOOKUPS, ROUNDS, Family, Probe, ProbeKind
+from kbench.core.scenarios import BATCH, LOOKUPS, ROUNDS, Probe, ProbeKind
 from kbench.core.topology import TopologyKind
 from kbench.routes.identity import TableChoice, Tables
 from kbench.system.files import shipped
@@ -60,14 +60,6 @@ class ProbeScenario(RoutingScenario, frozen=True, kw_only=True):
     @property
     def probe(self) -> Probe:
         return self.own_probe or built_in_probes()[self.function]
-
-    @property
-    def family(self) -> Family:
-        return self.probe.family
-
-    @property
-    def probe_version(self) -> int:
-        return self.probe.version
 
     def table_choice(self, tables: Tables) -> TableChoice:
         size = tables.route_count or self.size
