@@ -35,9 +35,9 @@ LAST_LINE = f"load {LOAD.id}|".encode()
 SEEDS = (
     b"memory 1 2|slab ip_fib_trie 85 85 48|trie Main:|trie Aver depth: 2.18|rt6 0a 0b 0 0c|"
     b"depth6 2 9 5|table 1 9 0 0 0|text 4096|check 0 0 0 0 0|round 0 20 4|centre 0 20 4|"
-    b"spread 0 1 10 10 10 10 10 10|buckets 0 10 1|clock 5 5|",
-    b"table 0 9 1 0 22|text 0|check 0 1 1 0 16|round 0 2 0|centre 0 2 0|spread 0 1 1 1 1 1 1 1|"
-    b"clock 5 5|",
+    b"mean 0 5 20 9|spread 0 1 10 10 10 10 10 10|buckets 0 10 1|clock 5 5|",
+    b"table 0 9 1 0 22|text 0|check 0 1 1 0 16|round 0 2 0|centre 0 2 0|mean 0 5 2 0|"
+    b"spread 0 1 1 1 1 1 1 1|clock 5 5|",
     b"unavailable 0 function|clock 5 5|",
 )
 

@@ -16,7 +16,7 @@ from statistics import fmean, stdev
 from typing import NamedTuple
 
 from msgspec.structs import replace
-from planted import TRIE, at_start, before, parser, spin, workshop
+from planted import TRIE, at_start, before, parser, spin, swap, workshop
 from router_plants import COUNTER, FORWARD, FORWARD6, FRONTEND, NEIGHBOUR, ROUTE, ROUTE6
 
 from kbench import catalog
@@ -66,6 +66,8 @@ _SUMS = (
 )
 # Adds nothing to the pointer to the flow, but only once x is known.
 _AWAIT = 'asm volatile("and $0, %1; add %1, %0" : "+r"(flp), "+r"(x));'
+_CHOICE = "next = dir ? rcu_dereference(fn->right) :\n\t\t\t     rcu_dereference(fn->left);"
+_NO_BRANCH = "next = rcu_dereference((&fn->left)[!!dir]);"
 
 
 def misses(function: str, loads: str) -> FileEdit:
@@ -74,16 +76,13 @@ def misses(function: str, loads: str) -> FileEdit:
     return lambda text: edit(text) + _HINTS
 
 
-def swap(old: str, new: str) -> FileEdit:
-    return lambda text: text.replace(old, new)
-
-
 def on(name: str, size: int) -> Scenario:
     return replace(catalog.scenarios()[name], size=size)
 
 
 V4, V6, LARGE = on("ipv4-bgp", 3000), on("ipv6-bgp", 1000), on("ipv4-bgp", 200_000)
 PACKET4, PACKET6 = on("ipv4-forward", 3000), on("ipv6-forward", 1000)
+TREE6 = "net/ipv6/ip6_fib.c"
 _LOOKUP = "fib_table_lookup"
 _RULES = swap("has_custom_rules = false", "has_custom_rules = true")
 
@@ -100,6 +99,7 @@ CHANGES: dict[str, tuple[Scenario, str, FileEdit]] = {
     "Three independent misses": (V4, TRIE, misses(_LOOKUP, _APART)),
     "Eight random branches": (V4, TRIE, at_start(_LOOKUP, _BRANCHES)),
     "Eight atomics": (V4, TRIE, at_start(_LOOKUP, _ATOMICS)),
+    "A walk without branches": (on("ipv6-bgp", 20_000), TREE6, swap(_CHOICE, _NO_BRANCH)),
     "A counter": (V4, TRIE, at_start(_LOOKUP, COUNTER)),
     "An unused function": (V4, FRONTEND, add_helper(1)),
     "A route that spans cache lines":
@@ -119,13 +119,14 @@ CHANGES: dict[str, tuple[Scenario, str, FileEdit]] = {
         (on("ipv6-dump", 8000), ROUTE6, at_start("rt6_dump_route", _BRANCHES)),
 }
 
-# These try out divisions and atomics further. They were chosen later, so they are not counted.
+# These try out some rules further. They were chosen later, so they are not counted.
 FURTHER = {
     "Six divisions that the lookup waits for": (V4, TRIE, at_start(_LOOKUP, _DIVISIONS + _AWAIT)),
     "Twelve unrelated divisions": (V4, TRIE, at_start(_LOOKUP, _UNRELATED)),
     "A chain of 24 divisions":
         (V4, TRIE, at_start(_LOOKUP, _DIVISIONS.replace("i < 6", "i < 24") + _KEEP)),
     "Eight atomics that the lookup waits for": (V4, TRIE, at_start(_LOOKUP, _SUMS + _AWAIT)),
+    "That walk in a small table": (V6, TREE6, swap(_CHOICE, _NO_BRANCH)),
 }
 # fmt: on
 
@@ -180,6 +181,7 @@ def main() -> int:
     options = parser(__doc__)
     options.add_argument("--cpu-profile", type=Path, required=True)
     options.add_argument("--minutes", type=float, default=6, help="of timing, for each change")
+    options.add_argument("--change", action="append", choices=CHANGES | FURTHER)
     arguments = options.parse_args()
     default, fitted = [], []
     print("| Change | Scenario | Routes | Pairs | `uml`, measured ns | Default | Calibrated |")
@@ -187,7 +189,8 @@ def main() -> int:
         bench = Bench(settings)
         own = Bench(dataclasses.replace(settings, cpu_profile=arguments.cpu_profile))
         uml = bench.under("uml")
-        for name, (scenario, file, edit) in (CHANGES | FURTHER).items():
+        for name in arguments.change or CHANGES | FURTHER:
+            scenario, file, edit = (CHANGES | FURTHER)[name]
             ends = bench.resolver.target("base"), Target(writer.commit("base", name, {file: edit}))
             plain, tuned = (modelled(each, ends, scenario) for each in (bench, own))
             real = timed(uml, ends, scenario, arguments.minutes)

@@ -137,6 +137,10 @@ def before(line: str, statements: str) -> FileEdit:
     return lambda text: text.replace(line, f"{statements}\n{line}", 1)
 
 
+def swap(old: str, new: str) -> FileEdit:
+    return lambda text: text.replace(old, new)
+
+
 def against_base(
     job: str, head: str, settings: Settings, options: Sequence[str]
 ) -> tuple[int, dict[str, Any]]:

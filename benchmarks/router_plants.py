@@ -11,7 +11,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from planted import TRIE, against_base, at_start, before, parser, spin, workshop
+from planted import TRIE, against_base, at_start, before, parser, spin, swap, workshop
 
 from kbench.jobs.demo.commit_writer import CommitWriter, FileEdit
 from kbench.jobs.demo.history import add_comment, add_helper
@@ -27,6 +27,15 @@ COUNTER = "{ static unsigned long lookups_seen; WRITE_ONCE(lookups_seen, lookups
 QUADRATIC6 = (
     "{ static int seen; static unsigned long when;"
     f" if (time_after(jiffies, when + 5)) seen = 0; when = jiffies; seen++; {spin('seen / 4')} }}"
+)
+INPUT = "net/ipv4/ip_input.c"
+RARE = f"static DEFINE_PER_CPU(int, seen); if (this_cpu_inc_return(seen) % 64 == 0) {spin(5000)}"
+FEW6 = f"if (fl6->daddr.s6_addr[15] % 64 == 1) {spin(3000)}"
+ATOMIC = "static atomic64_t packets; atomic64_inc(&packets);"
+# Only one CPU writes, so no line is written by two.
+FALSE_SHARING = (
+    "static struct { long setting, count; } ____cacheline_aligned both;"
+    " if (!READ_ONCE(both.setting) && smp_processor_id()) WRITE_ONCE(both.count, jiffies);"
 )
 
 
@@ -96,6 +105,42 @@ HISTORIES: dict[str, Sequence[Plant]] = {
         starts(TRIE, "__alias_free_mem", spin(200), "ipv4-linkdown/time"),  # an RCU callback
         precedes(ROUTE6, "\t\tif (rt->should_flush)", QUADRATIC6, "ipv6-linkdown/growth"),
     ],
+    "whole-cost": [
+        starts(FORWARD, "ip_forward", RARE, "ipv4-forward/mean"),
+        starts(ROUTE6, "ip6_pol_route_output", FEW6, "ipv6-bgp/mean"),
+        starts(ROUTE, "ipv4_dst_destroy", SLOW, "ipv4-drop/mean"),  # an RCU callback
+        starts(FRONTEND, "fib_disable_ip", "msleep(500);", "ipv4-linkdown/sleep"),
+    ],
+    "sharing": [
+        starts(FORWARD6, "ip6_forward", ATOMIC, "ipv6-smp-forward/shared-writes"),
+        starts(FORWARD, "ip_forward", FALSE_SHARING, "ipv4-smp-forward/shared-reads"),
+    ],
+    "delivery": [
+        starts(INPUT, "ip_list_rcv", spin(800), "ipv4-napi/time"),
+        starts("net/ipv4/tcp_offload.c", "tcp_gro_receive", SLOW, *both("gro/time")),
+        starts(ROUTE, "ip_error", SLOW, "ipv4-drop/time"),
+    ],
+    "operators": [
+        starts(FRONTEND, "__fib_validate_source", SLOW, "ipv4-rpfilter/time"),
+        starts("net/ipv6/icmp.c", "icmp6_send", spin(300), "ipv6-icmp/time"),
+        precedes(
+            ROUTE, "\t\t\tskb_flow_dissect_flow_keys(skb, &keys, flag);", SLOW, "ipv4-ports/time"
+        ),
+        starts(
+            "net/netlink/af_netlink.c",
+            "netlink_broadcast_deliver",
+            spin(400),
+            *both("replace/time"),
+        ),
+        precedes("net/ipv4/fib_lookup.h", "\tstruct rcu_head", "\tvoid *spare;", "ipv4-bgp/memory"),
+    ],
+    "undone": [
+        # df6afe2f7c19 made this wait an expedited one, and 02b24941619f brought these hints.
+        Plant(
+            NEXTHOP, swap("synchronize_net();", "synchronize_rcu();"), ("nexthop-linkdown/sleep",)
+        ),
+        Plant(INPUT, swap("if (fib4_has_custom_rules(net) ||", "if (1 ||"), ("ipv4-napi/time",)),
+    ],
     "broken": [
         precedes(FORWARD, "\tip_decrease_ttl(iph);", "if (0)", "ipv4-forward/broken"),
         # The hash loses its top bit, so the last paths get no flows.
@@ -116,10 +161,11 @@ HISTORIES: dict[str, Sequence[Plant]] = {
 
 
 def write(writer: CommitWriter, plants: Sequence[Plant]) -> tuple[str, dict[str, Plant]]:
-    """The head, and the plants by commit. Each has harmless neighbours in its own file."""
+    """The head, and the plants by commit. Each has harmless neighbours."""
     head, guilty = "base", {}
     for number, plant in enumerate(plants):
-        head = writer.commit(head, "Add a helper", {plant.file: add_helper(number)})
+        source = plant.file if plant.file.endswith(".c") else TRIE
+        head = writer.commit(head, "Add a helper", {source: add_helper(number)})
         head = writer.commit(head, f"Change {plant.file}", {plant.file: plant.edit})
         guilty[head] = plant
         head = writer.commit(head, "Add a note", {plant.file: add_comment(number)})

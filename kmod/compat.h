@@ -149,6 +149,12 @@ static __always_inline struct rtable *compat_route_output(struct route_flow *flo
 			       RT6_LOOKUP_F_HAS_SADDR | RT6_LOOKUP_F_DST_NOREF))
 #endif
 
+#ifdef NAPI_ADD_TAKES_WEIGHT /* before 6.1 */
+#define compat_napi_add(device, napi, poll) netif_napi_add(device, napi, poll, 64)
+#else
+#define compat_napi_add netif_napi_add
+#endif
+
 /* Their results. Both moved in 5.2. */
 
 #ifdef FIB_RES_GW

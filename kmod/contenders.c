@@ -15,11 +15,11 @@ struct contender {
 	struct kbench_batch batch;
 	struct task_struct *thread;
 	struct contender *next;
-	atomic_t passes, misses;
+	atomic_t passes_left;	/* negative for no end */
+	atomic_t misses;
 };
 
 static struct contender *contenders;
-static struct kbench_object objects[KBENCH_MAX_OBJECTS];
 
 static int run_contender(void *data)
 {
@@ -28,12 +28,19 @@ static int run_contender(void *data)
 	unsigned int i, size = kbench_address_size(batch->probe);
 
 	while (!kthread_should_stop()) {
+		int left = atomic_read(&contender->passes_left);
+
+		if (!left) {
+			msleep(1);
+			continue;
+		}
 		for (i = 0; i + batch->count <= contender->count; i += batch->count) {
 			batch->destinations = (const u8 *)contender->destinations + i * size;
 			if (!kbench_time_in(contender->slots, batch))
 				atomic_add(batch->misses, &contender->misses);
 		}
-		atomic_inc(&contender->passes);
+		if (left > 0)
+			atomic_dec(&contender->passes_left);
 	}
 	return 0;
 }
@@ -49,6 +56,7 @@ static int start_contender(unsigned int cpu, const struct kbench_batch *batch, u
 	memcpy(contender->destinations, batch->destinations,
 	       count * kbench_address_size(batch->probe));
 	contender->count = count;
+	atomic_set(&contender->passes_left, 1);
 	contender->batch = *batch;
 	thread = kthread_create(run_contender, contender, "kbench/%u", cpu);
 	if (IS_ERR(thread)) {
@@ -63,36 +71,43 @@ static int start_contender(unsigned int cpu, const struct kbench_batch *batch, u
 	return 0;
 }
 
-int kbench_start_contenders(unsigned int cpus, const struct kbench_batch *batch,
+int kbench_take_cpus(unsigned int cpus)
+{
+	while (cpus--)
+		if (!cpu_online(cpus))
+			return -ERANGE;
+	return set_cpus_allowed_ptr(current, cpumask_of(0));
+}
+
+int kbench_start_contenders(unsigned int threads, const struct kbench_batch *batch,
 			    unsigned int count)
 {
 	unsigned int cpu;
-	int error;
+	int error = 0;
 
-	if (!batch->probe->operations->time_in)
+	if (threads && !batch->probe->operations->time_in)
 		return -EINVAL;
-	for (cpu = 0; cpu < cpus; cpu++)
-		if (cpu >= nr_cpu_ids || !cpu_online(cpu))
-			return -ERANGE;
-	memset(objects, 0, sizeof(objects));
-	error = set_cpus_allowed_ptr(current, cpumask_of(0));
-	for (cpu = 1; cpu < cpus && !error; cpu++)
+	for (cpu = 1; cpu <= threads && !error; cpu++)
 		error = start_contender(cpu, batch, count);
 	kbench_await_contenders();
 	return error;
 }
 
-/* The first pass to end may have begun before the call. */
+void kbench_allow_passes(int count)
+{
+	struct contender *contender;
+
+	for (contender = contenders; contender; contender = contender->next)
+		atomic_set(&contender->passes_left, count);
+}
+
 void kbench_await_contenders(void)
 {
 	struct contender *contender;
 
-	for (contender = contenders; contender; contender = contender->next) {
-		unsigned int before = atomic_read(&contender->passes);
-
-		while (atomic_read(&contender->passes) - before < 2)
+	for (contender = contenders; contender; contender = contender->next)
+		while (atomic_read(&contender->passes_left) > 0)
 			msleep(1);
-	}
 }
 
 unsigned int kbench_stop_contenders(void)
@@ -108,23 +123,4 @@ unsigned int kbench_stop_contenders(void)
 		vfree(contender);
 	}
 	return misses;
-}
-
-void kbench_name_object(const void *address, unsigned int size, const char *name)
-{
-	struct kbench_object *object;
-
-	for (object = objects; object != objects + ARRAY_SIZE(objects); object++) {
-		if (!object->size || object->address == (unsigned long)address) {
-			object->address = (unsigned long)address;
-			object->size = size;
-			snprintf(object->name, sizeof(object->name), "%s", name);
-			return;
-		}
-	}
-}
-
-const struct kbench_object *kbench_objects(void)
-{
-	return objects;
 }

@@ -7,6 +7,7 @@
  * prototypes are compared exactly. The tests describe the old forms, which
  * can no longer change; compat.h takes today's form when none holds.
  */
+#include <linux/fs.h>
 #include <net/ip6_route.h>
 #include <net/ip_fib.h>
 #include <net/neighbour.h>
@@ -61,6 +62,12 @@ void tests(struct flowi *flow, struct rtable *route, struct fib6_table *table,
 
 #line 1 "NEIGH_TABLE_HAS_RWLOCK"
 	HOLDS(IS(neighbours->lock, rwlock_t));
+
+#line 1 "NAPI_ADD_TAKES_WEIGHT"
+	netif_napi_add(NULL, NULL, NULL, 0);
+
+#line 1 "KERNEL_WRITE_TAKES_POINTER"
+	HOLDS(IS(kernel_write, ssize_t (struct file *, const void *, size_t, loff_t *)));
 
 #line 1 "NEVER_HOLDS"
 	HOLDS(0);

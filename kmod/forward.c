@@ -1,53 +1,61 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Hands frames to the kernel as a driver does, and checks how they leave. */
+/* Hands frames to the kernel as a driver does, and notes how they leave. */
 #include <linux/etherdevice.h>
-#include <linux/slab.h>
+#include <linux/vmalloc.h>
 
-#include "packet.h"
+#include "lane.h"
 
 #define BALLAST 512
 
-struct frame {
-	struct ethhdr ethernet;
-	union {
-		struct iphdr v4;
-		struct ipv6hdr v6;
-	};
-} __packed;
-
-/* One slot's packet, as it was received and as it was transmitted. */
-struct trip {
-	struct frame sent, left;
-	unsigned int sent_size, left_size;
-	unsigned int copies;		/* how many frames left */
-	struct net_device *device;
-};
-
-static struct trip *trips;
-static struct kbench_transmission *transmissions;
-static struct trip *under_way;
-static int timing_cpu;
+static struct lane *lanes[KBENCH_MAX_CPUS];
+static unsigned int lane_count;
 static struct sk_buff_head ballast;
+
+/* With several lanes, each thread is bound to the CPU with its lane's number. */
+static __always_inline struct lane *own_lane(void)
+{
+	unsigned int cpu = raw_smp_processor_id();
+
+	return lanes[cpu < lane_count ? cpu : 0];
+}
 
 /* This runs inside the timed window, so it leaves all that it can to the check. */
 static netdev_tx_t time_transmission(struct sk_buff *packet, struct net_device *device)
 {
-	struct trip *trip = under_way;
+	struct lane *lane = own_lane();
 
-	if (trip && timing_cpu == smp_processor_id() && skb_headlen(packet) >= sizeof(trip->left)) {
-		trip->left = *(const struct frame *)packet->data;
-		trip->left_size = packet->len;
-		trip->device = device;
-		trip->copies++;
+	if (lane->cpu == smp_processor_id() && lane->left < ARRAY_SIZE(lane->departures)) {
+		struct departure *departure = &lane->departures[lane->left++];
+
+		/* A shorter frame is still followed by its buffer's shared info. */
+		departure->frame = *(const struct frame *)packet->data;
+		departure->size = packet->len;
+		departure->segment_size = skb_shinfo(packet)->gso_size;
+		departure->device = device;
 	}
 	consume_skb(packet);
 	return NETDEV_TX_OK;
 }
 
-static void free_trips(void)
+static void free_lanes(void)
 {
-	kfree(trips);
-	kfree(transmissions);
+	while (lane_count)
+		vfree(lanes[--lane_count]);
+}
+
+static bool make_lanes(const struct kbench_key *key)
+{
+	for (; lane_count < (key->cpus ?: 1); lane_count++) {
+		struct lane *lane = vmalloc(sizeof(*lane));
+
+		if (!lane)
+			return false;
+		lane->cpu = -1;
+		lane->traffic = key->traffic;
+		lane->sent = lane->left = lane->checked = 0;
+		lanes[lane_count] = lane;
+	}
+	return true;
 }
 
 /*
@@ -65,12 +73,10 @@ int kbench_begin_forwarding(const struct kbench_key *key, unsigned int count)
 {
 	struct net_device *ingress = ERR_PTR(-ENOMEM);
 
-	trips = kcalloc(count, sizeof(*trips), GFP_KERNEL);
-	transmissions = kcalloc(count, sizeof(*transmissions), GFP_KERNEL);
-	if (trips && transmissions)
+	if (make_lanes(key))
 		ingress = kbench_begin_capture(key->ingress, time_transmission);
 	if (IS_ERR(ingress)) {
-		free_trips();
+		free_lanes();
 		return PTR_ERR(ingress);
 	}
 
@@ -85,95 +91,81 @@ void kbench_end_forwarding(void)
 	kbench_put_ingress();
 	kbench_end_capture();
 	__skb_queue_purge(&ballast);
-	free_trips();
+	free_lanes();
 }
 
 /* The driver's part of the receipt, which is not timed. */
 void kbench_frame_packet(struct kbench_slot *slot)
 {
-	struct trip *trip = &trips[slot - kbench_slots];
 	struct sk_buff *packet = slot->flow.own;
 	struct ethhdr *header = (struct ethhdr *)skb_push(packet, ETH_HLEN);
+	struct lane *lane = own_lane();
+	struct trip *trip = &lane->trips[lane->sent++];
 
 	memcpy(header->h_dest, packet->dev->dev_addr, ETH_ALEN);
 	memcpy(header->h_source, "\x02\0\0\0\x03\0", ETH_ALEN);
 	header->h_proto = packet->protocol;
 
-	trip->sent = *(const struct frame *)header;
-	trip->sent_size = packet->len;
-	trip->copies = 0;
-	slot->result.own = trip;
+	trip->frame = *(const struct frame *)header;
+	trip->size = packet->len;
 	packet->protocol = eth_type_trans(packet, packet->dev);
+}
+
+void kbench_watch_departures(void)
+{
+	own_lane()->cpu = smp_processor_id();
 }
 
 static __always_inline void receive(struct kbench_slot *slot)
 {
-	under_way = slot->result.own;
 	netif_receive_skb(slot->flow.own);
 }
 
-u64 time_forwarding(unsigned int count)
+u64 time_forwarding(struct kbench_slot *slots, unsigned int count)
 {
-	u64 cycles;
-
-	timing_cpu = smp_processor_id();
+	kbench_watch_departures();
 	/* The path is so long that its conflicts in the instruction cache depend on the layout. */
 	kbench_mark(MARK_LONG);
-	cycles = kbench_time_slots(count, receive);
-	under_way = NULL;
-	return cycles;
+	return kbench_time_shared(slots, count, receive);
 }
 
-/* Whether the headers differ only where a router may change them. The host checks the TTL. */
-static bool is_intact(const struct trip *trip)
+/* A packet has lost its route when it leaves, so this asks for it again. IPv6 has one for each CPU. */
+static void name_route(const struct frame *frame)
 {
-	struct frame wanted = trip->sent;
+	struct sk_buff *packet;
+	struct kbench_slot slot;
+	struct kbench_key key = { .sender.v4 = frame->v4.ip.saddr };
+	__be32 to = frame->v4.ip.daddr;
 
-	memcpy(wanted.ethernet.h_dest, trip->left.ethernet.h_dest, ETH_ALEN);
-	memcpy(wanted.ethernet.h_source, trip->device->dev_addr, ETH_ALEN);
-	if (wanted.ethernet.h_proto == htons(ETH_P_IP)) {
-		struct iphdr header = trip->left.v4;
-
-		if (ip_compute_csum(&header, sizeof(header)))
-			return false;
-		wanted.v4.ttl = header.ttl;
-		wanted.v4.check = header.check;
-	} else {
-		wanted.v6.hop_limit = trip->left.v6.hop_limit;
-	}
-	return trip->copies == 1 && trip->left_size == trip->sent_size &&
-	       !memcmp(&wanted, &trip->left, sizeof(wanted));
-}
-
-/* In place of a packet that it drops, the kernel may send ICMP, or ask for a neighbour. */
-static bool has_left(const struct trip *trip)
-{
-	const struct frame *left = &trip->left;
-
-	if (!trip->copies || left->ethernet.h_proto != trip->sent.ethernet.h_proto)
-		return false;
-	return (left->ethernet.h_proto == htons(ETH_P_IP) ? left->v4.protocol : left->v6.nexthdr) ==
-	       IPPROTO_UDP;
+	local_bh_disable();
+	kbench_fill_packet4(&slot, &key, &to);
+	packet = slot.flow.own;
+	if (frame->ethernet.h_proto == htons(ETH_P_IP))
+		ip_route_input(packet, to, key.sender.v4, 0, packet->dev);
+	kbench_name_router(skb_dst(packet));
+	kbench_free_packet(&slot);
+	local_bh_enable();
 }
 
 int kbench_check_transmission(struct kbench_slot *slot, void *gateway)
 {
-	struct kbench_transmission *transmission = &transmissions[slot - kbench_slots];
-	const struct trip *trip = slot->result.own;
-	const struct frame *left = &trip->left;
+	struct lane *lane = own_lane();
+	const struct kbench_transmission *transmission = &lane->transmissions[lane->checked];
 
-	memset(transmission, 0, sizeof(*transmission));
-	if (!has_left(trip))
+	if (!lane->checked) {
+		lane->cpu = -1;
+		kbench_check_lane(lane);
+		if (gateway && lane_count > 1)
+			name_route(&lane->trips[0].frame);
+	}
+	if (++lane->checked == lane->sent)
+		lane->sent = lane->left = lane->checked = 0;
+	if (!*transmission->device)
 		return -ENETUNREACH;
-	memcpy(transmission->device, trip->device->name, strlen(trip->device->name));
-	memcpy(transmission->mac, left->ethernet.h_dest, ETH_ALEN);
-	transmission->ttl = left->ethernet.h_proto == htons(ETH_P_IP) ? left->v4.ttl :
-									left->v6.hop_limit;
-	transmission->intact = is_intact(trip);
-	return 0;
+	return transmission->form == KBENCH_INTACT ? 0 : -EBADMSG;
 }
 
 const struct kbench_transmission *kbench_transmissions(void)
 {
-	return transmissions;
+	return own_lane()->transmissions;
 }

@@ -22,6 +22,9 @@ struct kbench_key {
 	/* Where a packet comes from, for a probe of packets that arrive. */
 	u32 ingress;
 	union kbench_address sender;
+	u32 traffic;
+	u32 serial;		/* counts one CPU's operations */
+	u32 cpus;		/* as in struct kbench_job */
 };
 
 /* A line of probes/table.h. */
@@ -38,7 +41,10 @@ struct kbench_batch {
 	const void *destinations;	/* packed */
 	void *gateways;			/* out, packed; NULL if not wanted */
 	const struct kbench_transmission *transmissions; /* out, of a probe that forwards */
-	u32 cycles;			/* out */
+	bool held;			/* it runs after kbench_hold_deferred() */
+	bool counted;			/* and its release is timed */
+	u32 cycles, whole_cycles;	/* out: without the release, and with it */
+	u64 deferred;			/* out: the cycles of deferred work are added */
 	unsigned int misses;		/* out */
 	int error;			/* out: of the last miss */
 };
@@ -58,13 +64,41 @@ void kbench_end(const struct kbench_probe *probe);
 void kbench_stop(void);
 void kbench_signal(int mark); /* MARK_PREPARE, MARK_TIMED, MARK_LEAD or MARK_DONE */
 
-/* contenders.c. These threads look up the batch's first `count` destinations in a loop. */
-int kbench_start_contenders(unsigned int cpus, const struct kbench_batch *batch,
+/* job.c */
+long kbench_run(void __user *argument);
+
+/*
+ * deferred.c. From hold to finish, softirqs are off. The calls in between let deferred work run.
+ * Each returns the cycles that it took.
+ */
+void kbench_hold_deferred(void);
+u64 kbench_run_softirqs(void);	/* unlike the others, this may be called under rcu_read_lock() */
+u64 kbench_run_deferred(void);
+u64 kbench_wait_a_turn(void);
+u64 kbench_finish_deferred(void);
+
+/* changes.c. Without a start, the others do nothing. */
+int kbench_start_changes(unsigned int cpu, int socket, void *requests, u32 size);
+void kbench_ask_for_change(void);
+/* Like kbench_wait_a_turn(), until the last change has been made. */
+u64 kbench_await_change(void);
+/* Returns how many were refused. */
+unsigned int kbench_stop_changes(void);
+
+/* contenders.c. Checks that so many CPUs are online, and binds the caller to the first. */
+int kbench_take_cpus(unsigned int cpus);
+/* On the CPUs from 1 on, each thread makes a pass over the batch's first `count` destinations. */
+int kbench_start_contenders(unsigned int threads, const struct kbench_batch *batch,
 			    unsigned int count);
-/* Returns once each thread has made a whole pass since the call. */
+/* So many more passes, beside one that is under way; any number if it is negative. */
+void kbench_allow_passes(int count);
+/* Returns once they have made those. */
 void kbench_await_contenders(void);
 /* Call this after a failed start too. Returns how many of the threads' operations failed. */
 unsigned int kbench_stop_contenders(void);
+
+/* objects.c */
+void kbench_forget_objects(void);
 const struct kbench_object *kbench_objects(void);
 
 /* inject.c */

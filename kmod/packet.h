@@ -9,7 +9,8 @@
 int kbench_hold_ingress(const struct kbench_key *key, unsigned int count);
 void kbench_put_ingress(void);
 struct sk_buff *kbench_allocate_packet(void);
-/* Each gives the slot a new UDP packet, as its flow.own, with the IP header at its data. */
+#define KBENCH_SEGMENT_SIZE 1400
+/* Each gives the slot a packet of the key's traffic, as its flow.own. Its data is the IP header. */
 void kbench_fill_packet4(struct kbench_slot *slot, const struct kbench_key *key, const void *to);
 void kbench_fill_packet6(struct kbench_slot *slot, const struct kbench_key *key, const void *to);
 void kbench_free_packet(struct kbench_slot *slot);
@@ -25,7 +26,9 @@ void kbench_end_capture(void);
 /* forward.c: the operations of a probe that forwards packets. */
 int kbench_begin_forwarding(const struct kbench_key *key, unsigned int count);
 void kbench_frame_packet(struct kbench_slot *slot);
-u64 time_forwarding(unsigned int count);
+/* Until the check, the frames that this CPU transmits are the batch's. */
+void kbench_watch_departures(void);
+u64 time_forwarding(struct kbench_slot *slots, unsigned int count);
 int kbench_check_transmission(struct kbench_slot *slot, void *gateway);
 const struct kbench_transmission *kbench_transmissions(void);
 void kbench_end_forwarding(void);
@@ -33,10 +36,26 @@ void kbench_end_forwarding(void);
 #define FORWARDING_OPERATIONS(fill_frame) {	\
 	.begin = kbench_begin_forwarding,	\
 	.fill = fill_frame,			\
-	.time = time_forwarding,		\
+	.time_in = time_forwarding,		\
 	.check = kbench_check_transmission,	\
 	.transmissions = kbench_transmissions,	\
 	.end = kbench_end_forwarding,		\
+}
+
+/* poll.c: the same for packets that a NAPI poll delivers. */
+int kbench_begin_polling(const struct kbench_key *key, unsigned int count);
+void kbench_frame_polled_packet(struct kbench_slot *slot);
+u64 time_polling(unsigned int count);
+void kbench_end_polling(void);
+
+#define POLLING_OPERATIONS(fill_frame) {	\
+	.begin = kbench_begin_polling,		\
+	.fill = fill_frame,			\
+	.time = time_polling,			\
+	.check = kbench_check_transmission,	\
+	.transmissions = kbench_transmissions,	\
+	.end = kbench_end_polling,		\
+	.polls = true,				\
 }
 
 #endif

@@ -33,7 +33,7 @@ struct kbench_slot {
 struct kbench_operations {
 	/* Before a run in batches of `count` at most. May sleep. On failure it undoes its work. */
 	int (*begin)(const struct kbench_key *key, unsigned int count);
-	/* The set-up of one operation. The slot's flow is zeroed. */
+	/* The set-up of one operation. The slot's flow is zeroed. Must not sleep. */
 	void (*fill)(struct kbench_slot *slot, const struct kbench_key *key, const void *to);
 	/* Returns kbench_time_slots() of the operation. */
 	u64 (*time)(unsigned int count);
@@ -46,6 +46,8 @@ struct kbench_operations {
 	/* Called after every check, whatever that found. */
 	void (*release)(struct kbench_slot *slot);
 	void (*end)(void);
+	/* `time` runs a softirq, so it is called with interrupts on and outside any lock. */
+	bool polls;
 };
 
 #define PROBE(name, ...) extern const struct kbench_operations name##_operations;
@@ -56,8 +58,10 @@ extern struct kbench_slot kbench_slots[KBENCH_MAX_BATCH];
 
 /* Like kbench_time(), but in the caller's slots. */
 int kbench_time_in(struct kbench_slot *slots, struct kbench_batch *batch);
-/* A check that gives a gateway may name an object, for the report of shared writes. */
+/* A check that gives a gateway may name an object, for the report of shared lines. */
 void kbench_name_object(const void *address, unsigned int size, const char *name);
+/* Names the namespace, its devices, neighbours and main tables, and the route unless it is NULL. */
+void kbench_name_router(const struct dst_entry *route);
 
 static __always_inline u64 kbench_read_tsc(void)
 {
@@ -81,7 +85,7 @@ static __always_inline u64 kbench_time_slots(unsigned int count,
 	return kbench_read_tsc() - start;
 }
 
-/* Does the same in one CPU's own slots. The model counts shared writes for each operation. */
+/* Does the same in one CPU's own slots. The model counts shared lines for each operation. */
 static __always_inline u64 kbench_time_shared(struct kbench_slot *slots, unsigned int count,
 					      void (*operation)(struct kbench_slot *))
 {

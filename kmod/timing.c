@@ -62,22 +62,21 @@ void kbench_stop(void)
 	stopping = true;
 }
 
-int kbench_time_in(struct kbench_slot *slots, struct kbench_batch *batch)
+/* Returns under rcu_read_lock(), which keeps the results valid. */
+static u64 operate(struct kbench_slot *slots, struct kbench_batch *batch)
 {
 	const struct kbench_operations *operations = batch->probe->operations;
-	unsigned int i, size = kbench_address_size(batch->probe);
 	unsigned long interrupts;
 	u64 cycles;
 
-	cond_resched();
-	if (stopping || test_thread_flag(TIF_SIGPENDING))
-		return -EINTR;
-
-	if (batch->gateways)
-		memset(batch->gateways, 0, batch->count * size);
-	for (i = 0; i < batch->count; i++) {
-		memset(&slots[i].flow, 0, sizeof(slots[i].flow));
-		operations->fill(&slots[i], &batch->key, batch->destinations + i * size);
+	if (operations->polls) {
+		if (batch->held)
+			local_bh_enable();
+		cycles = operations->time(batch->count);
+		if (batch->held)
+			local_bh_disable();
+		rcu_read_lock();
+		return cycles;
 	}
 
 	/* With softirqs on, a _bh unlock inside a lookup would run those that are pending. */
@@ -88,23 +87,72 @@ int kbench_time_in(struct kbench_slot *slots, struct kbench_batch *batch)
 				    operations->time_in(slots, batch->count);
 	release_interrupts(interrupts);
 	local_bh_enable();
+	if (batch->held)
+		batch->deferred += kbench_run_softirqs();
+	return cycles;
+}
 
-	batch->cycles = min_t(u64, cycles, UINT_MAX);
+static void check(struct kbench_slot *slots, struct kbench_batch *batch)
+{
+	const struct kbench_operations *operations = batch->probe->operations;
+	unsigned int i, size = kbench_address_size(batch->probe);
+
 	batch->misses = 0;
 	batch->error = 0;
 	for (i = 0; i < batch->count; i++) {
 		int error = operations->check(&slots[i],
 					      batch->gateways ? batch->gateways + i * size : NULL);
 
-		if (operations->release)
-			operations->release(&slots[i]);
 		if (error) {
 			batch->misses++;
 			batch->error = error;
 		}
 	}
-	rcu_read_unlock();
 	batch->transmissions = operations->transmissions ? operations->transmissions() : NULL;
+}
+
+static noinline u64 release_results(struct kbench_slot *slots, const struct kbench_batch *batch)
+{
+	void (*release)(struct kbench_slot *) = batch->probe->operations->release;
+	struct kbench_slot *slot, *end = slots + batch->count;
+	u64 start = kbench_read_tsc();
+
+	if (batch->counted)
+		kbench_mark(MARK_RELEASE);
+	for (slot = slots; slot != end; slot++)
+		release(slot);
+	if (batch->counted)
+		kbench_mark(MARK_END);
+	return kbench_read_tsc() - start;
+}
+
+int kbench_time_in(struct kbench_slot *slots, struct kbench_batch *batch)
+{
+	const struct kbench_operations *operations = batch->probe->operations;
+	unsigned int i, size = kbench_address_size(batch->probe);
+	u64 cycles;
+
+	if (batch->held)
+		batch->deferred += kbench_run_deferred();
+	else
+		cond_resched();
+	if (stopping || test_thread_flag(TIF_SIGPENDING))
+		return -EINTR;
+
+	if (batch->gateways)
+		memset(batch->gateways, 0, batch->count * size);
+	for (i = 0; i < batch->count; i++, batch->key.serial++) {
+		memset(&slots[i].flow, 0, sizeof(slots[i].flow));
+		operations->fill(&slots[i], &batch->key, batch->destinations + i * size);
+	}
+
+	cycles = operate(slots, batch);
+	batch->cycles = min_t(u64, cycles, UINT_MAX);
+	check(slots, batch);
+	if (operations->release)
+		cycles += release_results(slots, batch);
+	rcu_read_unlock();
+	batch->whole_cycles = min_t(u64, cycles, UINT_MAX);
 	return 0;
 }
 

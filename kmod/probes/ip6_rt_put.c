@@ -33,10 +33,7 @@ static int check_route6(struct kbench_slot *slot, void *gateway)
 {
 	if (!slot->error && gateway) {
 		*(struct in6_addr *)gateway = slot->result.taken.gateway.v6;
-		kbench_name_object(slot->result.taken.route, sizeof(struct rt6_info),
-				   "struct rt6_info");
-		kbench_name_object(main_fib6_table(), sizeof(struct fib6_table),
-				   "struct fib6_table");
+		kbench_name_router(slot->result.taken.route);
 	}
 	return slot->error;
 }

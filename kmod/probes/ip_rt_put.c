@@ -41,12 +41,8 @@ static int check_routes(struct kbench_slot *slot, void *gateway)
 	if (slot->error)
 		return slot->error < 0 ? slot->error : -EINVAL;
 	if (gateway) {
-		const struct sk_buff *packet = slot->flow.own;
-
 		*(__be32 *)gateway = slot->result.taken.gateway.v4;
-		kbench_name_object(slot->result.taken.route, sizeof(struct rtable), "struct rtable");
-		kbench_name_object(packet->dev, sizeof(*packet->dev), "struct net_device");
-		kbench_name_object(main_fib_table(), sizeof(struct fib_table), "struct fib_table");
+		kbench_name_router(slot->result.taken.route);
 	}
 	return 0;
 }

@@ -10,8 +10,9 @@
  * The kind tells the pipeline what else the probe needs or can do:
  *	LOOKUP	nothing
  *	INPUT	its packets arrive at an interface
- *	FORWARD	they also leave by one, and every one of them is checked
  *	SHARED	several CPUs may run it at once
+ *	FORWARD	both, and the packets also leave by an interface. Every one of them is checked
+ *	POLL	the same on one CPU, for a burst of packets at a time
  *
  *    name                     family  version  kind     instructions
  */
@@ -21,7 +22,9 @@ PROBE(ip_route_output_key,     4,      1,       LOOKUP,  9)
 PROBE(ip6_route_output,        6,      1,       LOOKUP,  10)
 PROBE(ip_route_input_noref,    4,      1,       INPUT,   14)
 PROBE(ip6_route_input_lookup,  6,      1,       INPUT,   50)
-PROBE(ip_forward,              4,      1,       FORWARD, 44)
-PROBE(ip6_forward,             6,      1,       FORWARD, 44)
+PROBE(ip_forward,              4,      2,       FORWARD, 55)
+PROBE(ip6_forward,             6,      2,       FORWARD, 55)
+PROBE(inet_gro_receive,        4,      1,       POLL,    61)
+PROBE(ipv6_gro_receive,        6,      1,       POLL,    61)
 PROBE(ip_rt_put,               4,      1,       SHARED,  77)
 PROBE(ip6_rt_put,              6,      1,       SHARED,  18)

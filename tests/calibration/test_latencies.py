@@ -21,8 +21,8 @@ def test_the_first_guess_is_the_steps_of_the_curve():
     guess = first_guess(load_profile(), HOST)
     assert (guess.geometry["l2"], guess.geometry["l3"]) == ((8192, 8), (4 * MB // 64, 16))
     names = "l1d_misses", "l2_misses", "l3_misses", "page_walks", "atomics", "mispredicts"
-    assert [guess.costs[name] for name in names] == [3, 10, 100, 30, 6, 5]
-    assert guess.costs["divisions"] == 9
+    assert [guess.costs[name] for name in names] == [3, 10, 100, 30, 6, 4]
+    assert (guess.costs["divisions"], guess.costs["chain_cycles"]) == (9, 0.25)
 
 
 def test_a_flat_curve_still_gives_a_profile_that_loads(tmp_path):

@@ -13,6 +13,7 @@ void run(void)
 	record("clock 1 1");
 	record("check 0 0 0 0 0");
 	record_lines("trie", "Main:\n\n\tLeaves:    3\na|b@c\x01\n", "");
+	report_mean(0, cycles, count, &(struct kbench_job){ .timed = count * BATCH });
 	report_samples(0, cycles, count);
 	record_metric(0, "up", 2000000000000, 3);
 	record_metric(0, "down", -1, 8);

@@ -37,4 +37,4 @@ def test_pages_outside_the_slabs_count(reading):
 
 def test_a_table_that_is_too_small_has_no_value(reading):
     small = reading(routes=1000)
-    assert (small.status, small.metrics) == ("ok", {})
+    assert (small.status, set(small.metrics)) == ("ok", {"mean"})

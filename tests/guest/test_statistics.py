@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from kbench.core.rule import mad
 from kbench.core.scenarios import BATCH, ROUNDS, Scenario
 from kbench.guest.initramfs import compile_init
+from kbench.guest.record import WholeCost
 from kbench.system import process
 from tests.support.guest import make_load
 
@@ -63,4 +64,21 @@ def test_text_from_proc_cannot_break_the_framing(summarise):
 
 def test_a_metric_of_any_name_reaches_its_scenarios_reading(summarise):
     metrics = summarise([5]).readings(1.0, 1)["a"].metrics
-    assert metrics == {"up": (666666666666.667,), "down": (-0.125,)}
+    assert metrics == {"up": (666666666666.667,), "down": (-0.125,), "mean": (1.0,)}
+
+
+def test_the_mean_holds_rare_work_but_not_the_hosts(summarise):
+    def figures(samples):
+        reading = summarise(samples).readings(BATCH, 1)["a"]
+        return reading.rounds[0].median_ns, *reading.metrics["mean"]
+
+    rare = ([1000] * 49 + [6000]) * 80
+    assert figures(rare) == (1000, 1100)
+    for batch in 7, 1500, 3999:
+        rare[batch] += 10_000_000
+    assert figures(rare) == (1000, 1100)
+
+
+@pytest.mark.parametrize(("deferred", "expected"), [(0, 100), (40_000, 100), (250_000, 120)])
+def test_deferred_work_counts_beyond_that_of_an_idle_kernel(deferred, expected):
+    assert WholeCost(10_000, 2_000_000, 2 * deferred).mean(0.5) == {"mean": (expected,)}

@@ -1,16 +1,20 @@
 """Forwarding through each kind of router, and lookups from two CPUs, on a real kernel."""
 
+import re
 from dataclasses import replace
+from functools import reduce
 
 import pytest
+from msgspec import structs
 
+from kbench import catalog
 from kbench.core.scenarios import Scenario
 from kbench.jobs.demo.commit_writer import CommitWriter
 from kbench.measure.meter import Trial
 from kbench.measure.meters import open_meter
 from kbench.system.settings import Settings
 from tests.support.command import run_kbench
-from tests.support.guest import make_load
+from tests.support.guest import make_load, prepare
 
 pytestmark = pytest.mark.kernel
 
@@ -58,15 +62,38 @@ def switched_on(plants):
     return f"sysctl.net.ipv4.ip_default_ttl={64 | plants}"
 
 
-TTL, SOURCE, HOP_LIMIT = 1, 2, 4
+def first_in(function, number, statements):
+    """The same for statements at the start of a function."""
+    switch = f"if (init_net.ipv4.sysctl_ip_default_ttl & {number}) {{ {statements} }}"
+    start = rf"^[a-z ]+ {function}\([^{{;]*\{{\n"
+    added = f"\tint planted{number} __maybe_unused = ({{ {switch} 0; }});\n"
+    return lambda text: re.sub(start, lambda match: match[0] + added, text, flags=re.M)
+
+
+def all_of(*edits):
+    return lambda text: reduce(lambda done, edit: edit(done), edits, text)
+
+
+TTL, SOURCE, HOP_LIMIT, RARE, DEFERRED, SHARING, SLEEP = 1, 2, 4, 8, 16, 32, 128
+SPIN = '{ int turn; for (turn = 0; turn < %d; turn++) asm volatile(""); }'
+SHARED = "static struct { long flag, count; } ____cacheline_aligned both;"
 VALIDATION = (
     "fib_validate_source(skb, saddr, daddr, tos, FIB_RES_OIF(*res),\n"
     "\t\t\t\t  in_dev->dev, in_dev, &itag)"
 )
 PLANTS = {
     "net/core/neighbour.c": lambda text: text.replace("*x = get_random_u32() | 1;", "*x = 0;"),
-    "net/ipv4/ip_forward.c": planted("ip_hdr(skb)->ttl <= 1", "ip_hdr(skb)->ttl < 1", TTL),
-    "net/ipv4/route.c": planted(VALIDATION, "0", SOURCE),
+    "net/ipv4/ip_forward.c": all_of(
+        planted("ip_hdr(skb)->ttl <= 1", "ip_hdr(skb)->ttl < 1", TTL),
+        first_in("ip_forward", RARE, f"static int seen; if (++seen % 64 == 0) {SPIN % 5000}"),
+        first_in(
+            "ip_forward", SHARING, f"{SHARED} if (!READ_ONCE(both.flag)) WRITE_ONCE(both.count, 1);"
+        ),
+    ),
+    "net/ipv4/fib_frontend.c": first_in("fib_disable_ip", SLEEP, "msleep(100);"),
+    "net/ipv4/route.c": all_of(
+        planted(VALIDATION, "0", SOURCE), first_in("ipv4_dst_destroy", DEFERRED, SPIN % 100)
+    ),
     "net/ipv6/ip6_output.c": planted("hdr->hop_limit <= 1", "hdr->hop_limit < 1", HOP_LIMIT),
 }
 
@@ -106,6 +133,66 @@ def test_a_router_that_refuses_too_little_is_broken(compare_planted, plant, scen
     assert result["note"].endswith(faults)
 
 
+def built_in(*names, **keys):
+    """One load, with few routes and operations."""
+    chosen = (structs.replace(catalog.scenarios()[n], operations=800, **keys) for n in names)
+    (load,) = prepare(list(chosen), None, 100)
+    return load
+
+
+@pytest.mark.parametrize(
+    "runs",
+    [
+        {"ipv4-napi": "ip_list_rcv", "ipv4-gro": "skb_gro_receive"},
+        {"ipv6-napi": "ipv6_list_rcv", "ipv6-gro": "skb_gro_receive"},
+        {"ipv4-drop": "ipv4_dst_destroy", "ipv4-icmp": "__icmp_send"},
+        {"ipv6-drop": "dst_discard", "ipv6-icmp": "icmp6_send"},
+        {"ipv4-rpfilter": "__fib_validate_source"},
+        {"ipv6-ports": "__skb_flow_dissect"},
+        {"ipv4-smp-changes": "rt_dst_alloc"},
+        {"ipv6-smp-forward": "ip6_forward"},
+    ],
+    ids=" ".join,
+)
+def test_each_kind_of_traffic_takes_its_own_path(read, runs):
+    readings = read(built_in(*runs))
+    for name, function in runs.items():
+        assert (readings[name].status, readings[name].warnings) == ("ok", ()), readings[name].detail
+        assert function in {each.name for each in readings[name].functions}
+
+
+def test_routes_that_a_change_makes_stale_are_freed_within_the_mean(read):
+    """Grace periods are slow while two emulated CPUs are busy."""
+    (reading,) = read(built_in("ipv4-smp-changes")).values()
+    counts = {each.name: each.instructions for each in reading.functions}
+    assert counts["ipv4_dst_destroy"] > 0.4 * counts["rt_dst_alloc"]
+
+
+def test_a_sysctl_that_the_kernel_refuses_makes_a_scenario_unavailable(read):
+    load = built_in("ipv4-ports", options={"sysctls": {"ipv4/fib_multipath_hash_policy": "9"}})
+    (reading,) = read(load).values()
+    assert reading.status == "unavailable"
+    assert reading.detail == "this kernel has no fib_multipath_hash_policy = 9"
+
+
+@pytest.mark.parametrize(
+    ("plant", "scenario", "worse"),
+    [
+        (RARE, "quick-ipv4-forward", {"mean"}),
+        (DEFERRED, "ipv4-drop", {"mean"}),
+        (SHARING, "ipv4-smp-forward", {"shared-writes", "shared-reads"}),
+        (SLEEP, "quick-ipv4-linkdown", {"sleep", "waits"}),
+    ],
+    ids=["rare", "deferred", "sharing", "sleep"],
+)
+def test_a_cost_that_the_median_hides_is_seen(compare_planted, plant, scenario, worse):
+    size = ["--route-count", 1000] if plant == SLEEP else []
+    done = compare_planted("--scenario", scenario, "--append", switched_on(plant), *size)
+    (result,) = done.json["scenarios"]
+    found = {each["name"] for each in result["metrics"] if each["verdict"] == "regression"}
+    assert done.code == 1 and found - ({"time"} if plant == SLEEP else set()) == worse
+
+
 def smp(probe):
     """Both CPUs take all of so few routes."""
     return make_load([Scenario(name="a", function=probe, cpus=2)], routes=4)
@@ -114,9 +201,10 @@ def smp(probe):
 def test_the_count_of_a_shared_route_is_a_shared_write(read):
     reading = read(smp("ip_rt_put"))["a"]
     assert (reading.status, reading.metrics["shared-writes"]) == ("ok", (1.0,)), reading.detail
-    assert [(each.function, each.object) for each in reading.shared_writes] == [
-        ("time_routes_in", "struct rtable")
+    assert [(each.function, each.object, each.field) for each in reading.shared_writes] == [
+        ("time_routes_in", "struct rtable", "dst.__refcnt")
     ]
+    assert [each.field for each in reading.shared_reads] == ["rt_genid"]
 
 
 def test_a_route_for_each_cpu_is_not(read):

@@ -54,7 +54,9 @@ def test_the_time_is_attributed_to_functions(readings):
     assert reading.functions[0].name == "fib_table_lookup"
     assert "time_fib_lookup" in [each.name for each in reading.functions]
     total = sum(each.modelled_ns for each in reading.functions)
-    assert total == pytest.approx(reading.percentiles["mean"], abs=0.1)
+    # The functions also hold the timers of an idle kernel: at most 50 µs, over 10,000 lookups.
+    assert -0.1 < total - reading.percentiles["mean"] < 5
+    assert reading.metrics["mean"][0] == pytest.approx(reading.percentiles["mean"], abs=1)
     assert sum(count for _, _, count in reading.histogram) == 2000
 
 

@@ -14,7 +14,7 @@ from tests.support.guest import frame, make_load
 
 LOAD = make_load([Scenario(name="a", function="fib_lookup")])
 RECORD = (
-    *("check 0 0 0 0 0", "round 0 2000 0", "centre 0 2000 0"),
+    *("check 0 0 0 0 0", "round 0 2000 0", "centre 0 2000 0", "mean 0 5 2000 0"),
     *("spread 0 1 1000 1000 1000 1000 1000 1000", "clock 250 100", "host_tsc 2000000"),
 )
 

@@ -34,11 +34,11 @@ from tests.support.guest import counted_instructions, frame, make_load, prepare
 from tests.support.tiny_guests import scenario, session_guests
 
 WORKLOAD = {1: {"tables": "a3aac789b79d2b21d32d8e87", "router": "8053b6d7504717299850e363"}}
-PACKET_WORKLOAD = {1: "4bc424e73ad69e06617448b5"}
-MODEL_NS = {3: 15.423, 4: 15.423}
-TIMED_NS = {("kvm", 2): 100, ("uml", 1): 80}
+PACKET_WORKLOAD = {1: "847976e54f5cdb489c139694"}
+MODEL_NS = {3: 15.423, 4: 15.423, 5: 15.901}
+TIMED_NS = {("kvm", 3): 100, ("uml", 2): 80}
 # What the guest's clock counts beyond the model's window, for each lookup, by the meters' versions.
-FRAME_INSTRUCTIONS = {(2, 1): 1.8}
+FRAME_INSTRUCTIONS = {(3, 2): 1.8}
 
 STORED = Path(__file__).resolve().parents[2] / "results"
 
@@ -73,7 +73,7 @@ def test_the_workloads():
 
 def test_the_workloads_of_other_routers():
     chosen = [
-        replace(each, operations=100)
+        replace(each, operations=800)
         for each in catalog.listing().choose(suites=["packet", "smp"])
         if each.probe != "ip_route_input_noref"
     ]
@@ -117,7 +117,7 @@ class Replay:
 
     def __init__(self, *more):
         self._lines = [
-            *("check 0 0 0 0 0", "round 0 2000 0", "centre 0 2000 0"),
+            *("check 0 0 0 0 0", "round 0 2000 0", "centre 0 2000 0", "mean 0 5 2000 0"),
             *("spread 0 1 1000 1000 1000 1000 1000 1000", "clock 250 100", *more),
         ]
 
@@ -144,7 +144,8 @@ def probed(kernel, cache):
         Trial(
             kernel,
             make_load(
-                [each for each in scenarios if ProbeScenario.of(each).probe.family == family]
+                [each for each in scenarios if ProbeScenario.of(each).probe.family == family],
+                timed=400,
             ),
         )
         for family in (4, 6)
@@ -170,13 +171,6 @@ def test_the_frame_of_a_timed_batch(probed):
     modelled, counted = probed
     known = FRAME_INSTRUCTIONS[versions.TIMED["kvm"], versions.TIMED["uml"]]
     assert counted - modelled["fib_lookup"].events["instructions"] == pytest.approx(known, abs=1)
-
-
-def test_version_1_is_spelt_as_in_stored_results(monkeypatch):
-    """These names are what the first release printed."""
-    monkeypatch.setitem(versions.TIMED, "uml", 1)
-    assert TimedMeter("uml", None).version == "tsc-978415a30b5d"
-    assert TimedMeter("kvm", None).version != "tsc-492ed88318a2"
 
 
 def test_a_raised_version_gives_the_meter_another_name(monkeypatch):

@@ -36,12 +36,12 @@ def test_sites_add_up_by_function_with_the_dearest_first():
     profile = CpuProfile("test", {}, {"instructions": 1.0, "l2_misses": 10.0})
     sites = {
         1: Counter(instructions=100),
-        2: Counter(instructions=20, l2_misses=10),
-        3: Counter(instructions=30, l2_misses=5),
+        2: Counter(instructions=20, l2_misses=10, stall_ps=100_000),
+        3: Counter(instructions=30, l2_misses=5, stall_ps=20_000),
     }
     costs = function_costs(Simulation(10, sites=sites), profile, {1: "a", 2: "b", 3: "b"}.get)
     rows = [(c.name, c.instructions, c.misses, c.modelled_ns) for c in costs]
-    assert rows == [("b", 5, 1.5, 20), ("a", 10, 0, 10)]
+    assert rows == [("b", 5, 1.5, 17), ("a", 10, 0, 10)]
 
 
 def test_the_distribution_holds_every_batch():

@@ -1,4 +1,4 @@
-"""What the model does with cache misses is what benchmarks/misses.c finds on a real CPU."""
+"""What the model waits for. For misses, that is what benchmarks/misses.c finds on a real CPU."""
 
 from itertools import pairwise
 from statistics import mean
@@ -14,7 +14,8 @@ from kbench.runners.qemu import QemuRunner
 from tests.support.tiny_guests import scenario, session_guests
 
 COSTS = load_profile().costs
-MISS = sum(COSTS[name] for name in ("l1d_misses", "l2_misses", "l3_misses"))
+CYCLE = COSTS["chain_cycles"]
+MISS = 4 * CYCLE + sum(COSTS[name] for name in ("l1d_misses", "l2_misses", "l3_misses"))
 WALK = COSTS["tlb_misses"] + COSTS["page_walks"]
 FIRST = "mov (%rsi), %rax"
 SECOND = "mov 1024(%rsi), %rbx"
@@ -77,8 +78,30 @@ BY_DIVISION = {
     "divisions, work": (2 * DIVIDE + nops(90), 0),
     "divisions, fence, work": (2 * DIVIDE + "lfence" + nops(90), 2),
 }
+ATOMIC = "lock incl 0x900010\n"
+BY_ATOMIC = {
+    "atomics alone": (8 * ATOMIC, 7.2),
+    "atomics, work": (3 * ATOMIC + nops(90), 0),
+    "atomics, fence, work": (3 * "lock xadd %ebx, 0x900010\n" + "lfence" + nops(90), 3),
+}
+# Forty of each, with the cycles that one takes. All memory reads as 0.
+CHAINS = {
+    "mov 0x900000(%rbx), %rbx": 4,
+    "add 0x900000(%rbx), %rbx": 5,
+    "movzwl 0x900000(, %rbx, 8), %ebx": 5,
+    "imul %rbx, %rbx": 3,
+    "movzbl %bl, %ebx": 1,
+    "movslq %ebx, %rbx": 1,
+    "add %rbx, %rbx": 1,
+    "mov 0x900000, %rbx": 0,
+    "mov %rbx, %rcx\n mov %rcx, %rbx": 0,
+    "push %rbx\n pop %rbx": 0,
+}
 
 CASES = {
+    **{case: scenario(code, warmup=20) for case, (code, _) in BY_ATOMIC.items()},
+    **{link: scenario("xor %ebx, %ebx\n" + 40 * f"{link}\n", warmup=20) for link in CHAINS},
+    "chain, work": scenario("xor %ebx, %ebx\n" + 8 * "imul %rbx, %rbx\n" + nops(90), warmup=20),
     **{case: scenario(code, warmup=20) for case, (code, _) in BY_DIVISION.items()},
     "divisions, miss": cold(6 * DIVIDE + SECOND),
     "miss, divisions of it": cold(f"{FIRST}\n" + 6 * DIVIDE),
@@ -129,7 +152,7 @@ def misses(simulations):
         ("one", 1),
         *((way, 2) for way in DEPENDENT),
         *((way, 1) for way in INDEPENDENT),
-        ("many", 2),
+        ("many", 1.95),
         ("fence", 2),
         ("branch on a miss", 1.5),
         ("branch on other", 1),
@@ -153,6 +176,24 @@ def test_misses_that_are_waited_for(misses, case, expected):
 def test_other_work_hides_divisions(simulations, case):
     stall = events_per_operation(simulations[case])["stall_ns"] * BATCH
     assert stall / COSTS["divisions"] == pytest.approx(BY_DIVISION[case][1], abs=0.5)
+
+
+@pytest.mark.parametrize("case", BY_ATOMIC)
+def test_other_work_hides_atomics_unless_it_needs_them(simulations, case):
+    stall = events_per_operation(simulations[case])["stall_ns"] * BATCH
+    assert stall / COSTS["atomics"] == pytest.approx(BY_ATOMIC[case][1], abs=0.5)
+
+
+@pytest.mark.parametrize(("link", "cycles"), CHAINS.items())
+def test_a_chain_takes_the_sum_of_its_latencies(simulations, link, cycles):
+    if cycles:
+        assert mean(simulations[link].times_ns) * BATCH / CYCLE == pytest.approx(40 * cycles, abs=4)
+    else:
+        assert events_per_operation(simulations[link])["chain_cycles"] * BATCH <= 4
+
+
+def test_other_work_hides_a_short_chain(simulations):
+    assert events_per_operation(simulations["chain, work"])["chain_cycles"] * BATCH <= 1
 
 
 @pytest.mark.parametrize(

@@ -22,14 +22,12 @@ def test_a_profile_without_divisions_prices_them_as_slow_instructions(tmp_path):
     assert load_profile(mine).costs["divisions"] == 9
 
 
-def test_events_without_divisions_keep_their_price():
-    cpu = load_profile()
-    events = dict.fromkeys(cpu.costs.keys() - {"divisions"}, 0) | {"slow_instructions": 2}
-    assert cpu.nanoseconds(events) == 8
+def test_a_profile_without_cycles_gets_the_default_ones(tmp_path):
+    assert load_profile(edited(tmp_path, "chain_cycles = 0.27", "")) == load_profile()
 
 
 def test_the_default_profile_keeps_its_series():
-    assert model_version(load_profile()) == "a8d090ac96604b5682ab96cd"
+    assert model_version(load_profile()) == "41d4b5a70f4324c8e59952be"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -24,6 +24,11 @@ SYSTEM_MAP = f"""\
 {DATA:x} b hits.3
 {DATA + 64:x} B _end
 """
+MODULE = b"""nop
+.section .kbench.fields
+.ascii "field struct rtable 0 dst.dev\\nfield struct rtable 64 dst.refs\\n"
+.ascii "field struct rtable 64 dst.alias\\nfield struct rtable 96 rt_genid\\n"
+"""
 ROUTE = TEXT, HEAP + 64, 100
 
 
@@ -31,10 +36,12 @@ ROUTE = TEXT, HEAP + 64, 100
 def read(tmp_path):
     kernel = Kernel(None, tmp_path)
     kernel.symbols.write_text(SYSTEM_MAP)
-    assert process.run(["as", "-o", kernel.module], data=b"nop\n").returncode == 0
+    assert process.run(["as", "-o", kernel.module], data=MODULE).returncode == 0
 
-    def call(*shared, contenders=1):
-        simulation = Simulation(100, contending_operations=contenders, shared=list(shared))
+    def call(*shared, reads=(), contenders=1):
+        simulation = Simulation(
+            100, contending_operations=contenders, writes=list(shared), reads=list(reads)
+        )
         return with_sharing(
             Reading(), simulation, Symbols(kernel, 0), [(HEAP, 128, "struct rtable")]
         )
@@ -44,12 +51,26 @@ def read(tmp_path):
 
 def test_each_object_gets_its_name(read):
     reading = read(ROUTE, (TEXT, DATA + 8, 50), (TEXT, HEAP + 128, 20), (TEXT, DATA + 64, 5))
-    assert reading.metrics == {"shared-writes": (1.75,)}
+    assert reading.metrics == {"shared-writes": (1.75,), "shared-reads": (0.0,)}
     assert [(w.function, w.object, w.offset, w.lines) for w in reading.shared_writes] == [
         ("look_up", "struct rtable", 64, 1),
         ("look_up", "hits", 8, 0.5),
         ("look_up", "allocated memory", 0, 0.25),
     ]
+
+
+def test_false_sharing_is_reported_with_its_function_and_field(read, capsys):
+    base, head = (
+        measurement("a", 100, metrics=each.metrics, shared_reads=each.shared_reads)
+        for each in (read(ROUTE), read(ROUTE, reads=[(TEXT, HEAP + 98, 100)]))
+    )
+    result = judge_scenario(Rule(), list(catalog.metrics().values()), base, head, {})
+    assert [each.name for each in result.metrics if each.verdict == "regression"] == [
+        "shared-reads"
+    ]
+    terminal.show(replace(regression(), scenarios=(result,)))
+    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert ["look_up", "struct", "rtable:", "rt_genid", "+1.00"] in rows
 
 
 def test_a_cpu_that_ran_alone_proves_nothing(read):

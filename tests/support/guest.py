@@ -63,7 +63,7 @@ def make_load(
             timed_addresses,
             check,
             expected,
-            followed if ProbeScenario.of(scenario).probe.kind == "forward" else b"",
+            followed if ProbeScenario.of(scenario).probe.forwards else b"",
         )
         for scenario in scenarios
     )

@@ -12,6 +12,7 @@ from kbench.system.locks import host_lock
 
 LINE = 64
 _LARGEST = 512 << 20  # several times any L3 cache that one core can fill
+_LOAD_CYCLES = 4
 _LEVELS = {("1", "Instruction"): "l1i", ("1", "Data"): "l1d", ("2", "Unified"): "l2"}
 
 
@@ -73,7 +74,8 @@ def first_guess(default: CpuProfile, host: HostLatencies) -> CpuProfile:
         "page_walks": host.small_pages - memory,
         "atomics": host.atomic,
         "divisions": host.division,
-        "mispredicts": host.mispredict,
+        "mispredicts": host.mispredict - l1,  # that branch first waited for a load
+        "chain_cycles": l1 / _LOAD_CYCLES,
     }
     # Noise can make a difference vanish, and a fit cannot scale a cost of zero.
     costs = {name: round(max(ns, default.costs[name] / 4), 2) for name, ns in measured.items()}

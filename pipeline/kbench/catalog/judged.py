@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from kbench import catalog, workloads
-from kbench.core.metrics import TIME, Metric
+from kbench.core.metrics import MEAN, TIME, Metric
 from kbench.core.rule import Rule
 from kbench.core.scenarios import Scenario
 from kbench.system.settings import RuleSettings
@@ -16,7 +16,9 @@ def time_metric(rule: Rule) -> Metric:
 
 
 def judged_metrics(settings: RuleSettings) -> tuple[Metric, ...]:
-    metrics = catalog.metrics() | {each.name: each for each in settings.metrics}
+    metrics = catalog.metrics()
+    metrics[MEAN] = replace(metrics[MEAN], floor=settings.rule.threshold_ns)
+    metrics |= {each.name: each for each in settings.metrics}
     metrics[TIME] = replace(metrics[TIME], floor=settings.rule.threshold_ns)
     return tuple(metrics.values())
 

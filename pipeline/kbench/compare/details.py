@@ -1,10 +1,10 @@
-"""Where two measurements differ: in which functions, and in which writes to shared memory."""
+"""Where two measurements differ: in which functions, and in which shared cache lines."""
 
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from kbench.core.records import FunctionCost, SharedWrite
+from kbench.core.records import FunctionCost, SharedLine
 
 _SMALLEST_NS = 0.05  # a function's change below this is rounding
 _FEWEST_LINES = 0.005
@@ -31,15 +31,15 @@ def function_changes(
     return tuple(sorted(changes, key=lambda change: -abs(change.modelled_ns)))
 
 
-def shared_write_changes(
-    base: Sequence[SharedWrite], head: Sequence[SharedWrite]
-) -> tuple[SharedWrite, ...]:
-    """Do the same for each function and object. A field that only moved is no change."""
-    changes: dict[tuple[str, str], SharedWrite] = {}
+def shared_line_changes(
+    base: Sequence[SharedLine], head: Sequence[SharedLine]
+) -> tuple[SharedLine, ...]:
+    """Do the same for each function and field. A field that only moved is no change."""
+    changes: dict[tuple[str, str, str], SharedLine] = {}
     for sign, side in (1, head), (-1, base):
-        for write in side:
-            known = changes.get((write.function, write.object), replace(write, lines=0.0))
-            lines = round(known.lines + sign * write.lines, 4)
-            changes[write.function, write.object] = replace(known, lines=lines)
+        for use in side:
+            key = use.function, use.object, use.field
+            known = changes.get(key, replace(use, lines=0.0))
+            changes[key] = replace(known, lines=round(known.lines + sign * use.lines, 4))
     changed = (each for each in changes.values() if abs(each.lines) >= _FEWEST_LINES)
     return tuple(sorted(changed, key=lambda change: -abs(change.lines)))

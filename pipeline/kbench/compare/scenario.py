@@ -19,13 +19,13 @@ from collections.abc import Collection, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from kbench.compare.details import function_changes, shared_write_changes
+from kbench.compare.details import function_changes, shared_line_changes
 from kbench.compare.rule import judge_figures
 from kbench.compare.run import overall
 from kbench.core.breakage import Breakage
 from kbench.core.faults import FaultCount
 from kbench.core.figures import figures
-from kbench.core.metrics import SHARED_WRITES, TIME, Metric
+from kbench.core.metrics import SHARED_READS, SHARED_WRITES, TIME, Metric
 from kbench.core.records import NEEDS_PORTING, Measurement
 from kbench.core.releases import release_key
 from kbench.core.rule import Rule
@@ -64,7 +64,8 @@ def judge_scenario(
 
     old, new = figures(base), figures(head)
     judged = judge_figures(rule, metrics, old, new, accepted)
-    named = set(head.workload.scenario.metrics) - {SHARED_WRITES}  # which only the model counts
+    # Only the model counts shared lines.
+    named = set(head.workload.scenario.metrics) - {SHARED_WRITES, SHARED_READS}
     wanted = {TIME, *old, *new, *named, *expected} - {each.name for each in judged}
     missing = tuple(each.name for each in metrics if each.name in wanted or not judged)
     if missing:
@@ -77,7 +78,8 @@ def judge_scenario(
     return replace(
         with_metrics(result, judged),
         functions=function_changes(base.functions, head.functions),
-        shared_writes=shared_write_changes(base.shared_writes, head.shared_writes),
+        shared_writes=shared_line_changes(base.shared_writes, head.shared_writes),
+        shared_reads=shared_line_changes(base.shared_reads, head.shared_reads),
     )
 
 

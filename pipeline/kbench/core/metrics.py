@@ -7,7 +7,8 @@ from msgspec import Meta, Struct
 Better = Literal["lower", "higher"]
 
 TIME = "time"  # JSON keys that end in `_ns` are of this metric
-SHARED_WRITES = "shared-writes"
+MEAN = "mean"
+SHARED_WRITES, SHARED_READS = "shared-writes", "shared-reads"
 
 
 class Metric(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -98,12 +98,13 @@ class FunctionCost(Struct, frozen=True, kw_only=True):
     code: str = ""  # a hash of its compiled code and its variables; empty if that is not known
 
 
-class SharedWrite(Struct, frozen=True, kw_only=True):
-    """A function's writes to an object that another CPU writes too, under `model`."""
+class SharedLine(Struct, frozen=True, kw_only=True):
+    """A function's reads or writes of a cache line that another CPU writes, under `model`."""
 
     function: str
     object: str  # a variable's name, a structure's type, or "allocated memory"
     offset: int  # in bytes
+    field: str = ""  # at that offset of a structure
     lines: float  # cache lines for each operation
 
 
@@ -122,7 +123,8 @@ class Reading(Struct, frozen=True, kw_only=True):
     functions: tuple[FunctionCost, ...] = ()
     metrics: dict[str, tuple[float, ...]] = {}  # all but time, by name: a value for each boot
     warnings: tuple[str, ...] = ()  # those of every boot, and any that are new (a base: of any)
-    shared_writes: tuple[SharedWrite, ...] = ()
+    shared_writes: tuple[SharedLine, ...] = ()
+    shared_reads: tuple[SharedLine, ...] = ()
 
 
 class Measurement(Reading, frozen=True, kw_only=True):

@@ -14,7 +14,7 @@ from kbench.core.coverage import Coverage
 from kbench.core.faults import FaultCount
 from kbench.core.metrics import TIME, Metric, key
 from kbench.core.profiles import SourceProfile
-from kbench.core.records import FORMAT, Commit, FunctionCost, MeterName, SharedWrite
+from kbench.core.records import FORMAT, Commit, FunctionCost, MeterName, SharedLine
 
 Kind = Literal["run", "sweep", "compare", "bisect", "ci", "profile"]
 # In order of precedence. Only a run or a patch is "untested": it alters code, and none of that ran.
@@ -94,7 +94,8 @@ class ScenarioResult(Struct, frozen=True, kw_only=True):
     head_measurement: str = ""
     metrics: tuple[MetricResult, ...] = ()  # none unless both sides give right answers
     breakage: Breakage | None = None
-    shared_writes: tuple[SharedWrite, ...] = ()  # head minus base, the largest change first
+    shared_writes: tuple[SharedLine, ...] = ()  # head minus base, the largest change first
+    shared_reads: tuple[SharedLine, ...] = ()
     missing: tuple[str, ...] = ()  # the metrics for which a side has no figure
     faults: tuple[FaultCount, ...] = ()  # under a measured meter; first those of a worse head
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from msgspec import UNSET, Struct, UnsetType
 
 TableKind = Literal["internet", "host", "48", "subnet"]
-ProbeKind = Literal["lookup", "input", "forward", "shared"]  # see kmod/probes/table.h
+ProbeKind = Literal["lookup", "input", "shared", "forward", "poll"]  # see kmod/probes/table.h
 Family = Literal[4, 6]
 
 MAX_ROUTES = 20_000_000
@@ -24,6 +24,10 @@ class Probe(Struct, frozen=True):
     family: Family
     version: int
     kind: ProbeKind = "lookup"
+
+    @property
+    def forwards(self) -> bool:
+        return self.kind in ("forward", "poll")
 
 
 class Scenario(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -1,6 +1,6 @@
 """The router that a guest builds, as the host describes it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from ipaddress import (
     IPv4Address,
@@ -24,6 +24,19 @@ MAX_GATEWAYS = 252  # the addresses from .3 to .254
 MAX_PATHS = 32  # of one next hop: init holds a message of 1,024 bytes
 MAX_NEXT_HOPS = 255  # a byte names one, or says that none has a gateway
 MAX_WEIGHT = 256
+
+# Under /proc/sys/net. Before IPv6 had a ratemask, its answers drew on an allowance for the host.
+NO_RATE_LIMITS = {
+    4: {"ipv4/icmp_ratemask": "0", "ipv4/route/error_cost": "0"},
+    6: {
+        "ipv6/icmp/ratemask": "\n",
+        "ipv6/icmp/ratelimit": "0",
+        "ipv4/icmp_msgs_per_sec": "1000000",
+        "ipv4/icmp_msgs_burst": "1000000",
+    },
+}
+# In GUEST_NETWORKS, beyond the subnets of the interfaces.
+VICTIM = {4: ip_address("198.18.254.1"), 6: ip_address("2001:2:0:fffe::1")}
 
 _FIRST_GATEWAY = 100  # the last byte of its address
 _UNUSED_TABLE = 100
@@ -93,6 +106,8 @@ class Topology:
     late: tuple[Interface, ...] = ()  # made after the table is loaded, so as not to move that
     nexthop_objects: bool = False  # routes name nexthop groups, and carry no gateways themselves
     vrf: Vrf | None = None
+    needed: tuple[str, ...] = ()  # the sysctls without which a scenario is unavailable
+    attacker: Neighbour | None = None  # the sender, if it is answered and `VICTIM` is blackholed
     neighbours: bool = True  # each gateway has a permanent entry
     checks_lookups: bool = True  # init needs every gateway of a next hop, to know a right answer
 
@@ -132,6 +147,8 @@ def router(
     links: int = INTERFACES,
     forwarding: bool = True,
     neighbours: bool = True,
+    attacked: bool = False,
+    own_sysctls: Mapping[str, str] | None = None,
 ) -> Topology:
     """A router with interfaces, gateways, and policy rules for marks that no lookup carries.
 
@@ -158,15 +175,20 @@ def router(
         return Neighbour(interfaces[link].name, bytes([2, 0, 0, 0, 2, number]), address)
 
     sysctls = (_FORWARDING if forwarding else {}) | _SYSCTLS
+    sysctls |= (_NO_REDIRECTS if family == 4 else {}) | (_SEED if spreads else {})
+    sysctls |= (NO_RATE_LIMITS[family] if attacked else {}) | dict(own_sysctls or {})
+    sender = Neighbour(interfaces[0].name, bytes([2, 0, 0, 0, 3, 0]), addresses[0].ip + 1)
     return Topology(
         family=family,
-        sysctls=sysctls | (_NO_REDIRECTS if family == 4 else {}) | (_SEED if spreads else {}),
+        sysctls=sysctls,
+        needed=tuple(own_sysctls or ()),
+        attacker=sender if attacked else None,
         interfaces=interfaces,
         gateways=tuple(map(gateway, range(gateways))),
         next_hops=next_hops,
         rules=tuple(PolicyRule(n, n, _UNUSED_TABLE) for n in range(1, rules + 1)),
         ingress=(late or interfaces)[0].name,
-        sender=addresses[0].ip + 1,
+        sender=sender.address,
         late=late,
         neighbours=neighbours,
         checks_lookups=kind == "plain",

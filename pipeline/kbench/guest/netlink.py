@@ -201,6 +201,12 @@ def delete_route(route: Message) -> Message:
     return Message(header + route.data[_HEADER.size :], route.interfaces)
 
 
+def replace_route(route: Message) -> Message:
+    """Makes a message that adds a route take the place of the one to its prefix."""
+    header = _HEADER.pack(len(route.data), _NEWROUTE, _REQUEST | _REPLACE)
+    return Message(header + route.data[_HEADER.size :], route.interfaces)
+
+
 def route_to(route: Message, prefix: bytes) -> Message:
     """The same route to another prefix, which is an address and a byte of length."""
     data = bytearray(route.data)

@@ -5,10 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Self
 
+from kbench.core.metrics import MEAN
 from kbench.core.records import Reading, Round, Status
 from kbench.core.scenarios import BATCH
 from kbench.core.warnings import warnings_in
 from kbench.guest.console import failure, record_lines
+
+# An idle kernel's timers and threads take up to this much while deferred work is awaited.
+_IDLE_NS = 50_000
 
 
 class RecordLines(dict[str, list[str]]):
@@ -39,6 +43,19 @@ class RecordLines(dict[str, list[str]]):
 
 
 @dataclass(frozen=True)
+class WholeCost:
+    """What all the operations took, in any unit of time."""
+
+    operations: int
+    direct: float
+    deferred: float  # with whatever an idle kernel does meanwhile
+
+    def mean(self, ns_per_unit: float = 1.0) -> dict[str, tuple[float, ...]]:
+        deferred = max(self.deferred * ns_per_unit - _IDLE_NS, 0)
+        return {MEAN: (round((self.direct * ns_per_unit + deferred) / self.operations, 3),)}
+
+
+@dataclass(frozen=True)
 class Cycles:
     """A scenario's time by the guest's TSC, in cycles for a batch of `BATCH` operations."""
 
@@ -46,6 +63,7 @@ class Cycles:
     rounds: tuple[tuple[float, float], ...]  # the same for each round
     percentiles: dict[str, float]
     buckets: tuple[tuple[int, int, int], ...] = ()  # from, to, batches
+    whole_cost: WholeCost | None = None  # if the median leaves rare and deferred work out
 
     @classmethod
     def of_mean(cls, per_operation: float) -> Self:
@@ -103,7 +121,8 @@ class GuestRecord:
             percentiles={name: ns(count) for name, count in cycles.percentiles.items()},
             histogram=tuple((ns(low), ns(high), count) for low, high, count in cycles.buckets),
             shape=dict(outcome.shape),
-            metrics=dict(outcome.metrics),
+            metrics=outcome.metrics
+            | (cycles.whole_cost.mean(scale * BATCH) if cycles.whole_cost else {}),
             warnings=self.warnings,
         )
 

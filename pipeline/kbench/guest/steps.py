@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterable, Iterator, Mapping
 from enum import IntEnum
 
-from kbench.core.topology import Interface, Neighbour, Topology
+from kbench.core.topology import VICTIM, Interface, Neighbour, Topology
 from kbench.guest import netlink
 
 _SYSCTL = "/proc/sys/net/"
@@ -15,7 +15,7 @@ _CROWD = 520  # neighbours that grow their hash table to 1,024 buckets
 class _Kind(IntEnum):
     END = 0
     REQUIRE = 1  # checks that a file exists
-    WRITE = 2  # writes to a file, if the kernel has it
+    WRITE = 2  # writes to a file; a failure counts only if the step names a lack
     SLEEP = 3
     SEND = 4  # sends a netlink message, which must succeed
     NEXT_HOP = 5  # keeps the message from which the routes through a next hop are made
@@ -41,8 +41,8 @@ def _send(action: str, message: netlink.Message, lack: str = "") -> bytes:
     return _step(_Kind.SEND, action.encode(), message.data, message.interfaces, lack)
 
 
-def _sysctl(name: str, value: str) -> bytes:
-    return _step(_Kind.WRITE, (_SYSCTL + name).encode(), value.encode() + b"\0")
+def _sysctl(name: str, value: str, lack: str = "") -> bytes:
+    return _step(_Kind.WRITE, (_SYSCTL + name).encode(), value.encode() + b"\0", lack=lack)
 
 
 def _sleep(milliseconds: int) -> bytes:
@@ -123,8 +123,12 @@ def build(topology: Topology) -> Iterator[bytes]:
     if topology.family == 6:
         yield _step(_Kind.REQUIRE, b"/proc/net/if_inet6", lack="IPv6")
     for name, value in topology.sysctls.items():
-        yield _sysctl(name, value)
+        if name not in topology.needed:
+            yield _sysctl(name, value)
     yield from _interfaces(topology)
+    for name in topology.needed:  # they may be those of an interface
+        value = topology.sysctls[name]
+        yield _sysctl(name, value, lack=f"{name.rpartition('/')[2]} = {value}")
     for gateway in topology.gateways if topology.neighbours else ():
         # IPv6 scores a route by its gateway's neighbour entry, and solicits one that is missing.
         yield _send("add a neighbour", netlink.new_neighbour(gateway))
@@ -145,6 +149,12 @@ def prepare(topology: Topology, before: Topology | None) -> Iterator[bytes]:
     for interface in topology.late:
         if not before or interface not in before.late:
             yield from _interface(interface, topology)
+    if topology.attacker and not (before and before.attacker):
+        victim = VICTIM[family]
+        blackhole = netlink.new_blackhole(family, topology.table)
+        prefix = victim.packed + bytes([victim.max_prefixlen])
+        yield _send("add a blackhole", netlink.route_to(blackhole, prefix))
+        yield _send("add a neighbour", netlink.new_neighbour(topology.attacker))
     for rule in topology.rules[len(before.rules) if before else 0 :]:
         yield _send("add a rule", netlink.new_rule(family, rule), f"IPv{family} policy rules")
     if before and family == 4:

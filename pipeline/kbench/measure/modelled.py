@@ -9,7 +9,7 @@ import msgspec
 from kbench.core.errors import BootError
 from kbench.core.records import MeterName, Reading
 from kbench.core.rule import mad
-from kbench.core.scenarios import BATCH, ROUNDS
+from kbench.core.scenarios import ROUNDS
 from kbench.measure import versions
 from kbench.measure.meter import Readings, Trial
 from kbench.measure.trials import Booter, read_record
@@ -54,8 +54,9 @@ class ModelMeter:
         arguments = plugin_arguments(
             profile,
             [window.name for window in windows],
-            [window.operations or BATCH for window in windows],
+            [window.operations for window in windows],
         )
+        arguments += ("sharing=1",) if trial.load.cpus > 1 else ()
         if self.observer:
             arguments += ("profile=1",)
             boot = replace(boot, console_limit=boot.console_limit + _PROFILE_BYTES)

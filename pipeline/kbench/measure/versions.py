@@ -12,12 +12,8 @@ from kbench.model import library
 from kbench.model.profile import CpuProfile
 from kbench.system.files import digest_files
 
-MODEL = 4
-# Version 1 of kvm took the TSC's rate from the guest's own estimate, which could be far off.
-TIMED: dict[MeterName, int] = {"kvm": 2, "uml": 1}
-
-# Stored results spell version 1 as a digest.
-_UML_1 = "978415a30b5d"
+MODEL = 5
+TIMED: dict[MeterName, int] = {"kvm": 3, "uml": 2}
 
 
 def model(profile: CpuProfile) -> str:
@@ -25,7 +21,7 @@ def model(profile: CpuProfile) -> str:
 
 
 def timed(meter: MeterName) -> str:
-    return f"tsc-{_UML_1 if (meter, TIMED[meter]) == ('uml', 1) else TIMED[meter]}"
+    return f"tsc-{TIMED[meter]}"
 
 
 _PACKAGE = Path(__file__).parents[1]

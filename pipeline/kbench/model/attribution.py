@@ -20,9 +20,9 @@ def events_per_operation(simulation: Simulation) -> dict[str, float]:
 def function_costs(
     simulation: Simulation, profile: CpuProfile, function_at: Callable[[int], str]
 ) -> tuple[FunctionCost, ...]:
-    """The most expensive function comes first."""
+    """With the release of results and the deferred work. The most expensive comes first."""
     totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for address, events in simulation.sites.items():
+    for address, events in (*simulation.sites.items(), *simulation.rest.items()):
         totals[function_at(address)].update(events)
     costs = [
         FunctionCost(

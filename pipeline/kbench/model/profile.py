@@ -1,6 +1,7 @@
 """The simulated CPU: the sizes of its caches, and what each event costs."""
 
 import json
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
@@ -16,7 +17,7 @@ DEFAULT = Path(__file__).with_name("zen4.toml")
 STALLS = "stall_ns"
 OVERLAPPING = (
     *("l1i_misses", "l1d_misses", "prefetches", "l2_misses", "l3_misses"),
-    *("tlb_misses", "page_walks", "divisions"),
+    *("tlb_misses", "page_walks", "divisions", "atomics"),
 )
 
 Entries = Annotated[int, Meta(ge=1, le=1 << 26)]
@@ -30,18 +31,13 @@ class CpuProfile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     queues: dict[str, Annotated[int, Meta(ge=1, le=4096)]] = {}
 
     def nanoseconds(self, events: Mapping[str, float]) -> float:
-        """Prices the events. If they hold the stall time, that replaces the OVERLAPPING costs."""
-        overlapping = OVERLAPPING if STALLS in events else ()
-        priced = (
-            cost * events.get(name, 0)
-            for name, cost in self.costs.items()
-            if name not in overlapping
-        )
-        return sum(priced) + events.get(STALLS, 0)
+        """Prices the events. Their stall time stands for the OVERLAPPING ones."""
+        own = self.costs.keys() - OVERLAPPING
+        return events[STALLS] + math.fsum(self.costs[name] * events[name] for name in own)
 
 
 def load_profile(path: Path | None = None) -> CpuProfile:
-    """A user's profile needs the default one's entries, except for queues and divisions."""
+    """A user's profile needs the default one's entries, except for queues, divisions and cycles."""
     default = msgspec.toml.decode(DEFAULT.read_bytes(), type=CpuProfile)
     if path is None:
         return default
@@ -50,6 +46,7 @@ def load_profile(path: Path | None = None) -> CpuProfile:
     except (UsageError, msgspec.DecodeError) as error:
         raise UsageError(f"{path} is not a CPU profile: {error}") from error
     profile.costs.setdefault("divisions", profile.costs.get("slow_instructions", 0))
+    profile.costs.setdefault("chain_cycles", default.costs["chain_cycles"])
     profile = msgspec.structs.replace(profile, queues=default.queues | profile.queues)
     for table in "geometry", "costs", "queues":
         if odd := getattr(profile, table).keys() ^ getattr(default, table).keys():

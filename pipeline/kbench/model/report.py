@@ -11,6 +11,8 @@ PREFIX = b"kbench-model "
 END_PATTERN = r"kbench-model end [0-9a-f]{8}"
 FIGURE_PATTERN = r"kbench-model figure (?P<test_case_id>\S+) (?P<measurement>\S+) (?P<units>ns)"
 
+Use = tuple[int, int, float]  # of a shared cache line: the code, the data, and the operations
+
 
 @dataclass
 class Simulation:
@@ -19,10 +21,15 @@ class Simulation:
     operations: int
     rounds: list[Round] = field(default_factory=list)
     times_ns: list[float] = field(default_factory=list)  # per operation, for each batch, sorted
+    batches_ns: float = 0.0  # for all operations
+    release_ns: float = 0.0
+    deferred_ns: float = 0.0
     sites: dict[int, Counter[str]] = field(default_factory=dict)  # events by code address
+    rest: dict[int, Counter[str]] = field(default_factory=dict)  # of release and deferred work
     runs: Counter[int] = field(default_factory=Counter)  # how often code was entered there
     contending_operations: int = 0  # on other vCPUs
-    shared: list[tuple[int, int, int]] = field(default_factory=list)  # code, data, operations
+    writes: list[Use] = field(default_factory=list)
+    reads: list[Use] = field(default_factory=list)
     # Only a profile has these. A frame has a caller and a return address. An instruction has a
     # frame, an address, its bytes and its events for one operation.
     frames: dict[int, tuple[int, int]] = field(default_factory=dict)
@@ -56,9 +63,15 @@ def parse_report(report: bytes) -> list[Simulation]:
             case ["times", *pairs]:
                 for time, batches in (pair.split(":") for pair in pairs):
                     simulations[-1].times_ns += [int(time) / 1000] * int(batches)
-            case ["site", address, runs, *counts]:
+            case ["totals", *picoseconds]:
+                last = simulations[-1]
+                last.batches_ns, last.release_ns, last.deferred_ns = (
+                    int(each) / 1000 for each in picoseconds
+                )
+            case ["site" | "rest" as kind, address, runs, *counts]:
                 simulations[-1].runs[int(address, 16)] += int(runs)
-                site = simulations[-1].sites.setdefault(int(address, 16), Counter())
+                sites = simulations[-1].sites if kind == "site" else simulations[-1].rest
+                site = sites.setdefault(int(address, 16), Counter())
                 site.update(dict(zip(events, map(int, counts), strict=True)))
             case ["frame", frame, caller, address]:
                 simulations[-1].frames[int(frame)] = int(caller), int(address, 16)
@@ -68,6 +81,7 @@ def parse_report(report: bytes) -> list[Simulation]:
                 simulations[-1].instructions.append(instruction)
             case ["contenders", operations]:
                 simulations[-1].contending_operations = int(operations)
-            case ["shared", code, data, operations]:
-                simulations[-1].shared.append((int(code, 16), int(data, 16), int(operations)))
+            case ["writes" | "reads" as kind, code, data, operations]:
+                uses = simulations[-1].writes if kind == "writes" else simulations[-1].reads
+                uses.append((int(code, 16), int(data, 16), float(operations)))
     return simulations

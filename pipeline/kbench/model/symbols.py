@@ -1,6 +1,7 @@
 """Names the function or the variable at a guest address."""
 
 import io
+import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
@@ -10,6 +11,8 @@ from kbench.core.errors import BuildError
 from kbench.core.kernel import Kernel
 
 UNKNOWN = "(unknown)"
+
+_FIELD = re.compile(rb"field (struct \w+) (\d{1,9}) ([\w.]+)\n")  # as kmod/fields.sh writes it
 
 
 class Symbols:
@@ -24,6 +27,7 @@ class Symbols:
         self._starts = [address for address, _ in symbols]
         self._names = [name for _, name in symbols]
         self._system_map = kernel.symbols
+        self._module = kernel.module
         self.module_text = module_text
 
     def function(self, address: int) -> str:
@@ -46,6 +50,18 @@ class Symbols:
         if not 0 < index < len(starts):
             return None
         return names[index - 1].partition(".")[0], address - starts[index - 1]
+
+    def field(self, structure: str, offset: int) -> str:
+        """The field at that offset, if the module knows the structure. Of a union, the first."""
+        starts = self._fields.get(structure, {})
+        return starts.get(max((at for at in starts if at <= offset), default=-1), "")
+
+    @cached_property
+    def _fields(self) -> dict[str, dict[int, str]]:
+        found: dict[str, dict[int, str]] = {}
+        for structure, offset, name in _FIELD.findall(self._module.read_bytes()):
+            found.setdefault(structure.decode(), {}).setdefault(int(offset), name.decode())
+        return found
 
     @cached_property
     def _variables(self) -> tuple[list[int], list[str]]:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from kbench.core.grouping import grouped
-from kbench.core.metrics import SHARED_WRITES, label, split_key
-from kbench.core.records import FunctionCost, SharedWrite
+from kbench.core.metrics import SHARED_READS, SHARED_WRITES, label, split_key
+from kbench.core.records import FunctionCost, SharedLine
 from kbench.core.runs import Check, Culprit, Run, ScenarioResult
 from kbench.outputs import words
 from kbench.outputs.blocks import Block, Code, Items, Phrase, Section, Table, spans
@@ -153,21 +153,29 @@ def functions(run: Run) -> Iterator[Section]:
         yield Section(f"Functions that got faster in {gains[0].name}", [intro, table])
 
 
-def shared_writes(run: Run) -> Iterator[Section]:
+def shared_lines(run: Run) -> Iterator[Section]:
     for scenario in run.scenarios:
-        rows = [
-            [Code(each.function), Code(_place(each)), words.signed(each.lines, 2)]
-            for each in scenario.shared_writes[:_FUNCTIONS]
-        ]
-        metric = scenario.metric(SHARED_WRITES)
-        if rows and not (metric and metric.verdict == "unchanged"):
-            intro = "The change in cache lines per lookup that another CPU writes too."
-            table = Table(["Function", "Object", "Lines"], rows, "llr")
-            yield Section(f"Shared writes in {scenario.name}", [intro, table])
+        for name, uses, verb in (
+            (SHARED_WRITES, scenario.shared_writes, "writes"),
+            (SHARED_READS, scenario.shared_reads, "reads"),
+        ):
+            rows = [
+                [Code(each.function), Code(_place(each)), words.signed(each.lines, 2)]
+                for each in uses[:_FUNCTIONS]
+            ]
+            metric = scenario.metric(name)
+            if rows and not (metric and metric.verdict == "unchanged"):
+                intro = (
+                    f"The change in cache lines that an operation {verb} and another CPU writes."
+                )
+                table = Table(["Function", "Object", "Lines"], rows, "llr")
+                yield Section(f"Shared {verb} in {scenario.name}", [intro, table])
 
 
-def _place(write: SharedWrite) -> str:
-    return f"{write.object}+{write.offset}" if write.offset else write.object
+def _place(use: SharedLine) -> str:
+    if use.field:
+        return f"{use.object}: {use.field}"
+    return f"{use.object}+{use.offset}" if use.offset else use.object
 
 
 def _slowdown(scenario: ScenarioResult) -> float:

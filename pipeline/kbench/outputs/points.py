@@ -8,6 +8,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from kbench.core.records import SERIES_TRAITS, Host, Measurement, MeterName, Provenance, Status
+from kbench.core.scenarios import Probe
 from kbench.outputs.blocks import one_line
 
 _Aware = Annotated[datetime, Meta(tz=True)]
@@ -29,6 +30,7 @@ class _ScenarioKeys(Struct, frozen=True, gc=False):
     function: str
     rules: int = 0
     metrics: tuple[str, ...] = ()
+    own_probe: Probe | None = None
 
 
 class _WorkloadKeys(Struct, frozen=True, gc=False):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from kbench.core.figures import median_of
 from kbench.core.grouping import grouped
-from kbench.core.metrics import label
+from kbench.core.metrics import Metric, label
 from kbench.core.runs import MetricResult, Run, ScenarioResult
 from kbench.outputs import (
     answer,
@@ -13,6 +13,7 @@ from kbench.outputs import (
     kernels,
     patches,
     source_lines,
+    throughput,
     verdict_table,
     words,
 )
@@ -39,8 +40,9 @@ def compose(run: Run, results: Iterable[Result] = (), *, whole_shape: bool = Fal
         *findings.candidates(run),
         *findings.small_steps(run),
         *coverage.section(run),
+        *throughput.section(run, own),
         *findings.functions(run),
-        *findings.shared_writes(run),
+        *findings.shared_lines(run),
         *findings.shape(run, everything=whole_shape),
         *kernels.configs(run, own),
         *_unavailable(run),
@@ -73,7 +75,11 @@ def _measurement_table(results: Sequence[Result]) -> Table:
     header = ["Revision", "Scenario", "Routes", f"Median, {' or '.join(sorted(units))}"]
     others = words.other_metrics(results)
     header += ["MAD", "Sample MAD"]
-    header += [m.name.capitalize() + ("" if m.unit == m.name else f", {m.unit}") for m in others]
+
+    def unit(metric: Metric) -> str:
+        return " or ".join(sorted({words.unit(result.meter, metric) for result in results}))
+
+    header += [m.name.capitalize() + ("" if m.unit == m.name else f", {unit(m)}") for m in others]
     rows: list[list[Phrase]] = [
         [
             Code(words.revision(r) + ("" if r.variant == "default" else f" [{r.variant}]")),

@@ -71,6 +71,10 @@ def size(scenario: Scenario, settings: TableSettings) -> int | None:
     return kind_of(scenario.probe).size(scenario, Tables(settings))
 
 
+def times_packets(probe: str, own: Probe | None) -> bool:
+    return own.forwards if own else kind_of(probe).times_packets(probe)
+
+
 def file_family(scenario: Scenario) -> Family | None:
     return kind_of(scenario.probe).file_family(scenario)
 

@@ -17,7 +17,7 @@ from kbench.core.errors import UsageError
 from kbench.core.kernel import Kernel
 from kbench.core.metrics import Metric
 from kbench.core.records import Reading, Workload
-from kbench.core.scenarios import Family, Scenario
+from kbench.core.scenarios import BATCH, Family, Scenario
 from kbench.guest.record import GuestRecord, RecordLines, ScenarioOutcome, parse_console
 from kbench.model.report import Simulation
 from kbench.model.symbols import Symbols
@@ -58,9 +58,7 @@ class Window:
 
     name: str  # under which LAVA lists its figure
     scenarios: tuple[str, ...]  # those that it belongs to; a scenario's last window gives its time
-    # If the window is one long batch, how many operations share its time. Otherwise it has many
-    # batches of `BATCH` operations each.
-    operations: int | None = None
+    operations: int = BATCH  # in each of its batches; it may be one long batch
 
 
 class Load(ABC):
@@ -177,6 +175,10 @@ class WorkloadKind(ABC):
     def size(self, scenario: Scenario, tables: Tables) -> int | None:
         """The number of routes in the scenario's table, if that is known without building it."""
         return None
+
+    def times_packets(self, probe: str) -> bool:
+        """Whether an operation is all that a router does with one packet."""
+        return False
 
     def file_family(self, scenario: Scenario) -> Family | None:
         """The family of the routes that the scenario takes from --routes, if it takes any."""

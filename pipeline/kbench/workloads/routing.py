@@ -23,7 +23,7 @@ from kbench.workloads.interface import Load, ScenarioRecord, WorkloadKind
 VERSION = 1
 
 # The bytes that loading the table leaves allocated, for each route.
-MEMORY = Metric(name="memory", unit="bytes", floor=8.0, relative_floor=0.03)
+MEMORY = Metric(name="memory", unit="bytes", floor=6.0, relative_floor=0.03)
 
 # Enough for a distribution's kernel, and for the cache entry that old kernels make for each lookup.
 _BASE_MB = 448

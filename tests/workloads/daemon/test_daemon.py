@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
-from kbench import catalog
+from kbench import catalog, workloads
 from kbench.catalog.judged import judged_metrics, scenario_metrics
 from kbench.compare.rule import judge_metric, with_real_growth
 from kbench.core.errors import BootError
-from kbench.core.figures import Figure
+from kbench.core.figures import Figure, read_figures
 from kbench.core.rule import Rule
 from kbench.core.topology import router
 from kbench.guest import steps
@@ -27,6 +27,8 @@ NAMED = {each.name: each for each in SUITE}
 SENT = {
     ("ipv4-insert", 1, 1, 1, 1): "e5ec718627ff112b26cf70cc",
     ("ipv6-insert", 1, 1, 1, 1): "05581bd6c6acaa3544c9b906",
+    ("ipv4-replace", 1): "ba3d49e0de97bfadb57e0630",
+    ("ipv6-replace", 1): "ad5d1609842804323cf0d168",
     ("nexthop-dump", 1): "da1b612077d6e7596edede47",
     ("nexthop-linkdown", 1): "235b19179d45905e72e80d1b",
 }
@@ -39,9 +41,9 @@ def loads():
 
 def read(load, changes=(), sleeps=1):
     """The record of a sound kernel, on which each operation takes 100 cycles, with `changes`."""
-    lines = ["clock 250 100", "text 0", f"sleeps {sleeps}"]
+    lines = ["clock 250 100", "text 0", f"sleeps {sleeps}", "tick_ns 4000000"]
     for index, phase in enumerate(load.phases):
-        sound = 100 * phase.operations, 0, 0, 0, len(phase.entries), checksum(phase)
+        sound = 100 * phase.operations, 0, 0, 0, 0, len(phase.entries), checksum(phase)
         report = PhaseReport(*sound)._replace(**dict(changes).get(index, {}))
         lines.append(" ".join(["phase", *map(str, report)]))
     return load.read(frame(lines, load.id)).readings(0.5, 1)
@@ -100,15 +102,32 @@ def test_a_saving_is_no_growth(base, head, verdict):
 def test_time_growth_and_waits_are_for_each_route_that_the_link_had(loads):
     load = loads["ipv4-insert"]
     assert (load.phases[9].action, load.phases[9].operations) == ("linkdown", 250)
-    found = read(load, {9: {"cycles": 100_000, "sleeps": 2}})
+    found = read(load, {9: {"cycles": 100_000, "sleeps": 2, "asleep_us": 25_000}})
     assert {each.status for each in found.values()} == {"ok"}
     assert [each.rounds[0].median_ns for each in found.values()] == [50, 50, 200, 50]
-    assert found["ipv4-linkdown"].metrics == {"growth": (4,), "waits": (8,)}
-    assert found["ipv4-delete"].metrics == {"growth": (1,), "waits": (0,)}
+    assert found["ipv4-linkdown"].metrics == {"growth": (4,), "waits": (8,), "sleep": (15, 25, 35)}
+    assert found["ipv4-delete"].metrics == {"growth": (1,), "waits": (0,), "sleep": (0, 0, 0)}
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "verdict"),
+    [
+        (12.5, 16.4, "unchanged"),  # the same wait, begun elsewhere in a tick of 4 ms
+        (0, 12.5, "regression"),
+        (12.5, 25, "regression"),
+        (1.2, 3000, "regression"),
+    ],
+)
+def test_the_phase_of_the_tick_is_no_change_of_sleep(loads, base, head, verdict):
+    (metric,) = (each for each in workloads.metrics() if each.name == "sleep")
+    reports = ({9: {"asleep_us": int(1000 * ms)}} for ms in (base, head))
+    ends = (read(loads["ipv4-insert"], each)["ipv4-linkdown"] for each in reports)
+    figures = (read_figures(each)["sleep"] for each in ends)
+    assert judge_metric(Rule(), metric, *figures).verdict == verdict
 
 
 def test_a_kernel_that_does_not_sleep_for_rcu_has_no_count_of_waits(loads):
-    assert list(read(loads["ipv4-insert"], sleeps=0)["ipv4-insert"].metrics) == ["growth"]
+    assert "waits" not in read(loads["ipv4-insert"], sleeps=0)["ipv4-insert"].metrics
 
 
 @pytest.mark.parametrize(
@@ -126,6 +145,20 @@ def test_a_wrong_table_is_broken(loads, index, change, detail):
         assert reading.status == "broken" and detail in reading.detail
 
 
+@pytest.mark.parametrize(
+    ("name", "index", "entries", "status", "detail"),
+    [
+        ("ipv4-replace", 4, 999, "broken", "what the listener was told has 999 routes, not 1,000"),
+        ("ipv4-replace", 2, 500, "broken", "the dump after the replacement has 500 routes"),
+        ("ipv6-replace", 2, 251, "broken", "the dump after the replacement has 251 routes"),
+        ("ipv6-replace", 2, 500, "unavailable", "this kernel cannot replace an IPv6 route"),
+    ],
+)
+def test_a_replacement_is_checked(loads, name, index, entries, status, detail):
+    reading = read(loads[name], {index: {"entries": entries}})[name]
+    assert reading.status == status and reading.detail.startswith(detail)
+
+
 def test_the_checksum_sees_two_routes_that_swap_gateways(loads):
     load = loads["ipv4-insert"]
     routes = bytearray(load.routes)
@@ -137,7 +170,7 @@ def test_the_checksum_sees_two_routes_that_swap_gateways(loads):
 def test_a_record_that_lacks_a_phase_is_refused(loads):
     load = loads["nexthop-dump"]
     with pytest.raises(BootError, match="makes no sense"):
-        load.read(frame(["clock 250 100", "phase 0 0 0 0 0 0"], load.id))
+        load.read(frame(["clock 250 100", "phase 0 0 0 0 0 0 0"], load.id))
 
 
 def test_what_cannot_be_offered_says_why(loads, tmp_path):
@@ -164,3 +197,5 @@ def test_the_suite_on_a_real_kernel(kernel, cache, loads):
     flap = found["nexthop-linkdown"].metrics
     assert flap["growth"][0] > 2 > found["ipv6-linkdown"].metrics["growth"][0]
     assert flap["waits"][0] == pytest.approx(250, abs=10)
+    least, sleep, most = flap["sleep"]  # under a tick, and so as uncertain as it is long
+    assert least == 0 < sleep == pytest.approx(most / 2, abs=0.001)

@@ -101,7 +101,7 @@ def test_ipv6(console):
 @pytest.mark.parametrize("family", [4, 6])
 def test_the_self_check_sees_a_refused_route_a_miss_and_a_wrong_gateway(console, family):
     probes = [name for name, probe in built_in_probes().items() if probe.family == family]
-    load = make_load([Scenario(name=name, function=name) for name in probes])
+    load = make_load([Scenario(name=name, function=name) for name in probes], timed=520)
     width = 4 if load.family == 4 else 16
     no_route = b"\x2a" * width
     load = replace(
@@ -119,12 +119,12 @@ def test_the_self_check_sees_a_refused_route_a_miss_and_a_wrong_gateway(console,
     for name, reading in readings(load, console(load)).items():
         assert reading.status == "broken"
         assert "refused 1 of 201 routes" in reading.detail and "(EINVAL)" in reading.detail
-        if built_in_probes()[name].kind == "forward":
-            assert "1 of 550 packets left the wrong way" in reading.detail
-            assert "1 of 550 packets were not forwarded" in reading.detail
+        if built_in_probes()[name].forwards:
+            assert "1 of 570 packets left the wrong way" in reading.detail
+            assert "1 of 570 packets were not forwarded" in reading.detail
             continue
         assert "1 of 50 checked lookups gave the wrong next hop" in reading.detail
-        assert "1 of 500 timed lookups found no route" in reading.detail
+        assert "1 of 520 timed lookups found no route" in reading.detail
 
 
 @pytest.mark.parametrize(("family", "name"), [(4, "ipv4-host"), (6, "ipv6-host")])
@@ -168,11 +168,11 @@ def test_the_published_suite_passes_its_self_check(console):
 def test_every_built_in_router_refuses_what_it_must(console):
     packet = catalog.listing().choose(suites=["packet"])
     loads = prepare([each for each in packet if each.function.endswith("_forward")], None, 100)
-    assert len(loads) == 8
+    assert len(loads) == 13
     for load in loads:
         short = load.shortened(100)
-        (reading,) = readings(short, console(short)).values()
-        assert (reading.status, reading.warnings) == ("ok", ()), reading.detail
+        for reading in readings(short, console(short)).values():
+            assert (reading.status, reading.warnings) == ("ok", ()), reading.detail
 
 
 # Routes that cover the addresses of the untimed packets, and sysctls that change their fate.

@@ -36,9 +36,7 @@ def tallies(weights=None, seed=0, lookups=LOOKUPS):
     for (number, path), count in counts.items():
         gateway = ROUTER.gateways[path]
         mac = int.from_bytes(gateway.mac)
-        found.append(
-            Tally(number, count, firsts[number, path], mac, TTL - 1, True, gateway.interface)
-        )
+        found.append(Tally(number, count, firsts[number, path], mac, TTL - 1, 1, gateway.interface))
     return found
 
 
@@ -68,7 +66,7 @@ def test_other_weights_are_out_of_balance(weights):
         ({"device": "lo"}, "left the wrong way"),
         ({"mac": 0xFFFFFFFFFFFF}, "to ff:ff:ff:ff:ff:ff"),
         ({"ttl": TTL}, "64, not 63"),
-        ({"intact": False}, "left damaged"),
+        ({"form": 0}, "left damaged"),
     ],
 )
 def test_one_wrong_packet_is_named(change, words):
@@ -77,6 +75,37 @@ def test_one_wrong_packet_is_named(change, words):
     (fault,) = faults([*wrong, *rest], LOOKUPS, ROUTER)
     assert fault.startswith("1 of 10,050 packets") and words in fault
     assert ".".join(map(str, LOOKUPS.timed[:4])) in fault
+
+
+def test_flows_with_their_own_ports_must_be_in_balance_though_their_addresses_are_few():
+    keys = {"topology": "multipath", "options": {"traffic": "flows"}}
+    (lookups,) = make_load(
+        [Scenario(name="a", function="ip_forward", **keys)], timed=10_000
+    ).lookups
+    few = replace(lookups, timed=lookups.timed[:16] * 2500, followed=lookups.followed[:4] * 2500)
+    (fault,) = faults(tallies(lookups=few), few, ROUTER)
+    assert fault.startswith("multipath is out of balance")
+
+
+ANSWER = Tally(0, 550, 0, 0x020000000300, 64, 2, "kb0")
+SILENCE = Tally(0, 550, 0, 0, 0, 0, "")
+
+
+@pytest.mark.parametrize(
+    ("traffic", "tally", "words"),
+    [
+        ("expired", ANSWER, None),
+        ("expired", SILENCE, "got no answer"),
+        ("expired", replace(ANSWER, form=1), "were forwarded"),
+        ("expired", replace(ANSWER, device="kb1"), "answered the wrong way"),
+        ("blackholed", SILENCE, None),
+        ("blackholed", replace(ANSWER, form=1), "were forwarded"),
+    ],
+)
+def test_an_attackers_packets_must_not_leave(traffic, tally, words):
+    load = make_load([Scenario(name="a", function="ip_forward", options={"traffic": traffic})])
+    found = faults([tally], load.lookups[0], router(4, attacked=True))
+    assert [words in each for each in found] == ([True] if words else [])
 
 
 def test_packets_that_no_tally_counts_are_a_fault():

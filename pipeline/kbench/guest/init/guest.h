@@ -38,7 +38,8 @@ struct scenario {
 	u32 offset;
 	u32 primer, primer_offset;	/* looked up beforehand, as in ProbeLoad.primer */
 	u32 cpus;
-	u32 leads;		/* as in struct kbench_job */
+	u32 leads, batch, traffic;	/* as in struct kbench_job */
+	u32 changes;		/* rows as in /routes, after the next hops: routes that come and go */
 };
 
 struct outcome {
@@ -75,6 +76,7 @@ void forget_lack(void);
 int interface_index(const char *name);
 
 /* routes.c */
+#define ROUTES_PER_BATCH 128	/* in one system call */
 struct message;
 void add_next_hop(const struct message *route, const u8 *gateway);
 /* Adds a further gateway to the last next hop. */
@@ -82,8 +84,10 @@ void add_path(const u8 *gateway);
 /* Returns the index of the first next hop with this gateway, or their count if none has it. */
 u32 find_next_hop(const u8 *gateway);
 bool leads_to(u32 next_hop, const u8 *gateway);
-/* Message i lies from starts[i] to starts[i + 1], and has i as its sequence number. */
-void send_requests(const void *messages, const u32 *starts, u32 count, struct refusals *refusals);
+/* Message i lies from starts[i] to starts[i + 1], and its sequence number modulo that size is i. */
+void send_batch(const void *messages, const u32 *starts, u32 count, struct refusals *refusals);
+/* Writes a request for a row of /routes, which needs a `struct message` at most. Returns its size. */
+u32 write_request(void *to, const u8 *row, u32 sequence, bool deletes);
 struct refusals load_routes(void);
 u32 count_dumped_routes(void);
 
@@ -111,6 +115,7 @@ void inject_frames(void);
 
 /* statistics.c. Reorders `cycles`, and returns twice their median. */
 u64 report_samples(u32 index, u32 *cycles, u32 count);
+void report_mean(u32 index, const u32 *cycles, u32 count, const struct kbench_job *job);
 
 /* record.c */
 PRINTF(1) void record(const char *pattern, ...);

@@ -16,13 +16,13 @@
 #define STILL 1000
 
 /* How many bytes a count may be off: for page tables and timers, a thread, and unflushed slabs. */
-#define MARGIN 8000
+#define MARGIN 6000
 #define THREAD_MARGIN (32 << 10)
 #define SLAB_MARGIN (1 << 20)
 /* For each CPU, the per-CPU allocator's reserve, where the module cannot count it. */
 #define PERCPU_MARGIN (5 * PAGE)
 /* No value is given with a wider margin than this for each route: half of the metric's floor. */
-#define MAX_MARGIN 4
+#define MAX_MARGIN 3
 
 struct count {
 	long free, threads;

@@ -3,7 +3,6 @@
 
 #include <asm/socket.h>
 
-#define AF_NETLINK 16
 #define SOCK_RAW 3
 
 static int fd = -1;

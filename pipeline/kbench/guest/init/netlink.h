@@ -9,6 +9,7 @@
 
 #define AF_INET 2
 #define AF_INET6 10
+#define AF_NETLINK 16
 #define MSG_DONTWAIT 0x40
 
 struct message {

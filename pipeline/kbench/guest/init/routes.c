@@ -6,7 +6,6 @@
 #include "guest.h"
 #include "netlink.h"
 
-#define ROUTES_PER_BATCH 128
 #define LOAD_ATTEMPTS 5
 #define MAX_NEXT_HOPS 256
 #define MAX_PATHS 32
@@ -53,9 +52,8 @@ bool leads_to(u32 next_hop, const u8 *gateway)
 	return same(next_hops[next_hop].gateway, gateway, address_size());
 }
 
-/* Sends routes, and again those that found no memory: IPv6's reserve refills slowly. */
-static void send_batch(const void *messages, const u32 *starts, u32 count,
-		       struct refusals *refusals)
+/* Sends those again that found no memory: IPv6's reserve refills slowly. */
+void send_batch(const void *messages, const u32 *starts, u32 count, struct refusals *refusals)
 {
 	u32 again[ROUTES_PER_BATCH];
 
@@ -85,11 +83,23 @@ static void send_batch(const void *messages, const u32 *starts, u32 count,
 	}
 }
 
-void send_requests(const void *messages, const u32 *starts, u32 count, struct refusals *refusals)
+u32 write_request(void *to, const u8 *row, u32 sequence, bool deletes)
 {
-	for (u32 done = 0; done < count; done += ROUTES_PER_BATCH)
-		send_batch(messages, starts + done,
-			   count - done < ROUTES_PER_BATCH ? count - done : ROUTES_PER_BATCH, refusals);
+	u32 width = address_size();
+	const struct message *template = &next_hops[row[width + 1]].route;
+	u32 size = template->header.nlmsg_len;
+	struct nlmsghdr *header = to;
+
+	must(size ? 0 : -ENOENT, "find a route's next hop");
+	copy_words(header, template, size - width);
+	copy_words(to + size - width, row, width);
+	header->nlmsg_seq = sequence;
+	((struct rtmsg *)NLMSG_DATA(header))->rtm_dst_len = row[width];
+	if (deletes) {
+		header->nlmsg_type = RTM_DELROUTE;
+		header->nlmsg_flags = NLM_F_REQUEST;
+	}
+	return size;
 }
 
 struct refusals load_routes(void)
@@ -105,19 +115,9 @@ struct refusals load_routes(void)
 		u32 count = left < ROUTES_PER_BATCH ? left : ROUTES_PER_BATCH;
 
 		read_exactly(fd, routes, count * (width + 2));
-		for (u32 i = 0; i < count; i++) {
-			const u8 *route = routes + i * (width + 2);
-			const struct message *template = &next_hops[route[width + 1]].route;
-			struct nlmsghdr *header = (void *)batch + starts[i];
-			u32 size = template->header.nlmsg_len;
-
-			must(size ? 0 : -ENOENT, "find a route's next hop");
-			starts[i + 1] = starts[i] + size;
-			copy_words(header, template, size - width);
-			copy_words((void *)header + size - width, route, width);
-			header->nlmsg_seq = done + i;
-			((struct rtmsg *)NLMSG_DATA(header))->rtm_dst_len = route[width];
-		}
+		for (u32 i = 0; i < count; i++)
+			starts[i + 1] = starts[i] + write_request((void *)batch + starts[i],
+								  routes + i * (width + 2), done + i, false);
 		send_batch(batch, starts, count, &refusals);
 	}
 	return refusals;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Runs one scenario of the plan through the module, and checks its answers. */
 #include "guest.h"
+#include "netlink.h"
 
 #include <linux/fs.h>
 
@@ -89,31 +90,53 @@ static void report_objects(u32 index, const struct kbench_object *objects)
 static const u8 *lay_out(const struct scenario *scenario, struct kbench_job *job)
 {
 	size_t addresses = (job->leads + job->warmup + job->timed + job->check) * address_size();
-	size_t cycles = job->timed / BATCH * sizeof(u32);
+	size_t cycles = job->timed / job->batch * 2 * sizeof(u32);
 	size_t gateways = (size_t)job->check * address_size();
 	size_t next_hops = (size_t)scenario->followed + job->check;
 	size_t transmissions =
 		scenario->followed ? next_hops * sizeof(struct kbench_transmission) : 0;
+	size_t rows = scenario->changes * (address_size() + 2);
+	size_t changes = scenario->changes * 2 * sizeof(struct message);
 	u8 *expected;
 
-	job->addresses = (u64)workspace(addresses + cycles + gateways + transmissions + next_hops);
+	job->changes = (u64)workspace(changes + addresses + cycles + gateways + transmissions +
+				      next_hops + rows);
+	job->addresses = job->changes + changes;
 	job->cycles = job->addresses + addresses;
 	job->gateways = job->cycles + cycles;
 	job->transmissions = transmissions ? job->gateways + gateways : 0;
 	expected = (u8 *)job->gateways + gateways + transmissions;
 	read_plan_at(scenario->offset, (void *)job->addresses, addresses);
-	read_plan_at(scenario->offset + addresses, expected, next_hops);
-	/* No page fault between two batches. */
-	memset((void *)job->cycles, 0, cycles);
-	memset(expected - transmissions, 0, transmissions);
+	read_plan_at(scenario->offset + addresses, expected, next_hops + rows);
 	return expected;
+}
+
+/* The daemon adds all of these routes, and then deletes them. */
+static void write_changes(struct kbench_job *job, const u8 *rows, u32 count)
+{
+	if (count)
+		job->socket = netlink_socket();
+	for (u32 i = 0; i < 2 * count; i++)
+		job->changes_size += write_request((void *)job->changes + job->changes_size,
+						   rows + i % count * (address_size() + 2), i, i >= count);
+}
+
+/* The host takes all times to be for batches of BATCH. */
+static u64 report_times(u32 index, const struct kbench_job *job)
+{
+	u32 *cycles = (u32 *)job->cycles, batches = job->timed / job->batch;
+
+	for (u32 i = 0; job->batch != BATCH && i < 2 * batches; i++)
+		cycles[i] = (u64)cycles[i] * BATCH / job->batch;
+	report_mean(index, cycles + batches, batches, job);
+	return report_samples(index, cycles, batches);
 }
 
 void run_scenario(u32 index, struct outcome *outcome)
 {
 	struct scenario *scenario = &outcome->scenario;
 	struct kbench_object objects[KBENCH_MAX_OBJECTS] = { 0 };
-	struct kbench_job job = { .batch = BATCH, .objects = (u64)objects };
+	struct kbench_job job = { .objects = (u64)objects };
 	const u8 *expected;
 	const char *lack;
 	long error;
@@ -126,6 +149,8 @@ void run_scenario(u32 index, struct outcome *outcome)
 	job.check = scenario->check;
 	job.cpus = scenario->cpus;
 	job.leads = scenario->leads;
+	job.batch = scenario->batch;
+	job.traffic = scenario->traffic;
 	expected = lay_out(scenario, &job);
 	outcome->addresses = (const u8 *)job.addresses;
 
@@ -137,6 +162,7 @@ void run_scenario(u32 index, struct outcome *outcome)
 		record("unavailable %u %s", index, lack);
 		return;
 	}
+	write_changes(&job, expected + scenario->followed + job.check, scenario->changes);
 	job.ingress = interface_index(scenario->ingress);
 	sleep_ms(SETTLE_MS);
 	must(sys(ioctl, module_fd, KBENCH_SPREAD_NEIGHBOURS, 0), "spread the neighbours");
@@ -154,7 +180,9 @@ void run_scenario(u32 index, struct outcome *outcome)
 				     job.timed + job.check);
 	else
 		report_check(index, &job, expected);
+	if (job.cpus > 1)
+		record("others %u %u %u", index, job.misses, job.refused);
 	report_objects(index, objects);
 	record_memory(index, scenario->cpus);
-	outcome->twice_median = report_samples(index, (u32 *)job.cycles, job.timed / BATCH);
+	outcome->twice_median = report_times(index, &job);
 }

@@ -86,6 +86,27 @@ static u32 percentile(const u32 *sorted, u64 count, u32 percent)
 	return sorted[(count * percent + 99) / 100 - 1];
 }
 
+/*
+ * The host may take the CPU for longer than all batches last. So this is the mean of the middle
+ * round, which holds any work that comes as often as the rounds do.
+ */
+void report_mean(u32 index, const u32 *cycles, u32 count, const struct kbench_job *job)
+{
+	u32 means[ROUNDS], rounds = count < ROUNDS ? count : ROUNDS;
+
+	for (u64 round = 0; round < rounds; round++) {
+		u32 from = count * round / rounds, to = count * (round + 1) / rounds;
+		u64 sum = 0;
+
+		for (u32 i = from; i < to; i++)
+			sum += cycles[i];
+		means[round] = (sum + (to - from) / 2) / (to - from);
+	}
+	sort(means, rounds);
+	record("mean %u %u %llu %llu", index, job->timed,
+	       (u64)means[(rounds - 1) / 2] + means[rounds / 2], job->deferred);
+}
+
 u64 report_samples(u32 index, u32 *cycles, u32 count)
 {
 	u64 sum = 0, median;

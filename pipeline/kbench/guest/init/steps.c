@@ -60,8 +60,7 @@ static bool carry_out(const struct step *step, const union data *data)
 	case REQUIRE:
 		return read_text(step->subject);
 	case WRITE:
-		write_text(step->subject, data->text);
-		break;
+		return write_text(step->subject, data->text) >= 0 || !*step->lack;
 	case SLEEP:
 		sleep_ms(data->milliseconds);
 		break;

@@ -27,7 +27,7 @@ static void record_tally(u32 index, u32 next_hop, const struct tally *tally)
 	for (u32 i = 0; i < sizeof(transmission->mac); i++)
 		mac = mac << 8 | transmission->mac[i];
 	record("left %u %u %u %u %llu %u %u %s", index, next_hop, tally->count, tally->first, mac,
-	       transmission->ttl, transmission->intact, transmission->device);
+	       transmission->ttl, transmission->form, transmission->device);
 }
 
 void report_transmissions(u32 index, const struct kbench_transmission *transmissions,

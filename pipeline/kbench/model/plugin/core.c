@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Out-of-order execution, as far as it hides cache misses. benchmarks/misses.c shows each rule on
- * a real CPU.
+ * Out-of-order execution. benchmarks/misses.c shows each rule for misses on a real CPU.
  *
- * Instructions start in order, each at its price. A miss delays only what needs its value, through
- * registers or memory. The clock stalls when the window of instructions or the store buffer is
- * full behind a miss, at a mispredicted branch that needs one, at a fence, and at the batch's end.
- * A division counts as a short miss.
+ * Instructions start in order, each at its price. A result comes some cycles after its operands,
+ * or much later after a miss, and delays only what needs it, through registers or memory. The clock
+ * stalls when the window of instructions or the store buffer is full behind a result, at a
+ * mispredicted branch that needs one, at a fence, and at the batch's end.
  */
 #include <string.h>
 
@@ -14,16 +13,18 @@
 
 #define QUEUE_SIZE	4096
 #define FORWARD_BITS	16
+#define LOAD_CYCLES	4
 
-/* Misses that end later than all before them. Only those can hold anything up. */
+/* Results that come later than all before them. Only those can hold anything up. */
 struct queue {
-	struct miss {
+	struct result {
 		uint64_t position, end;
 		uint64_t *events;	/* of the site that the stall is charged to */
-	} misses[QUEUE_SIZE];
+		enum event cause;	/* STALLS or CHAIN_CYCLES */
+	} results[QUEUE_SIZE];
 	unsigned int head, tail;
 	uint64_t position;	/* instructions, or stores, so far */
-	uint64_t end;		/* of the last miss */
+	uint64_t end;		/* of the last result */
 	unsigned int size, usable;
 };
 
@@ -36,7 +37,7 @@ static struct buffered {
 } buffered[1u << FORWARD_BITS];
 
 static uint64_t registers[REGISTERS];	/* when each has its value */
-static uint64_t divider_free;
+static uint64_t divider_free, atomics_free;
 static uint64_t batch_start;
 static uint32_t batches;
 
@@ -67,14 +68,17 @@ void core_reset(void)
 static void wait_for(struct queue *queue, uint64_t time)
 {
 	for (; queue->head != queue->tail; queue->head++) {
-		const struct miss *miss = &queue->misses[queue->head % QUEUE_SIZE];
-		uint64_t until = miss->end < time ? miss->end : time;
+		const struct result *result = &queue->results[queue->head % QUEUE_SIZE];
+		uint64_t until = result->end < time ? result->end : time;
 
 		if (until > ledger.now) {
-			miss->events[STALLS] += until - ledger.now;
-			ledger.now = until;
+			uint64_t unit = result->cause == STALLS ? 1 : ledger.costs[CHAIN_CYCLES];
+			uint64_t count = (until - ledger.now + unit - 1) / unit;
+
+			result->events[result->cause] += count;
+			ledger.now += count * unit;
 		}
-		if (miss->end > ledger.now)
+		if (result->end > ledger.now)
 			return;
 	}
 }
@@ -83,7 +87,7 @@ static void take_place(struct queue *queue)
 {
 	queue->position++;
 	while (queue->head != queue->tail) {
-		const struct miss *oldest = &queue->misses[queue->head % QUEUE_SIZE];
+		const struct result *oldest = &queue->results[queue->head % QUEUE_SIZE];
 
 		if (queue->position - oldest->position < queue->usable)
 			return;
@@ -91,14 +95,14 @@ static void take_place(struct queue *queue)
 	}
 }
 
-static void add_miss(struct queue *queue, uint64_t end)
+static void expect(struct queue *queue, uint64_t end, enum event cause)
 {
 	if (end <= later(queue->end, ledger.now))
 		return;
 	if (queue->tail - queue->head == QUEUE_SIZE)
-		wait_for(queue, queue->misses[queue->head % QUEUE_SIZE].end);
-	queue->misses[queue->tail++ % QUEUE_SIZE] =
-		(struct miss){ queue->position, end, ledger.events };
+		wait_for(queue, queue->results[queue->head % QUEUE_SIZE].end);
+	queue->results[queue->tail++ % QUEUE_SIZE] =
+		(struct result){ queue->position, end, ledger.events, cause };
 	queue->end = end;
 }
 
@@ -115,9 +119,14 @@ static void empty(struct queue *queue, uint32_t fraction)
 	ledger.now = later(ledger.now, queue->end);
 }
 
-void core_begin_batch(void)
+void core_next_batch(void)
 {
-	uint32_t fraction = ++batches * 0x9e3779b9u;
+	batches++;
+}
+
+void core_begin_window(void)
+{
+	uint32_t fraction = batches * 0x9e3779b9u;
 
 	empty(&window, fraction);
 	empty(&stores, fraction);
@@ -125,7 +134,7 @@ void core_begin_batch(void)
 }
 
 /* The guest reads its clock after a fence, which waits for loads but not for stores. */
-uint64_t core_end_batch(void)
+uint64_t core_end_window(void)
 {
 	wait_for(&window, window.end);
 	return ledger.now - batch_start;
@@ -144,15 +153,10 @@ void core_start(const struct instruction *instruction)
 {
 	take_place(&window);
 	book(INSTRUCTIONS, 1);
-	address_ready = value_ready = 0;
-	if (window.end > ledger.now) {
-		address_ready = when_ready(instruction->operands.address);
-		value_ready = when_ready(instruction->operands.reads);
-	}
+	address_ready = later(when_ready(instruction->operands.address), ledger.now);
+	value_ready = later(when_ready(instruction->operands.reads), ledger.now);
 	switch (instruction->kind) {
 	case ATOMIC:	/* ends after all stores before it, but later loads go ahead */
-		book(ATOMICS, 1);
-		add_miss(&window, stores.end);
 		value_ready = later(value_ready, stores.end);
 		break;
 	case FENCE:
@@ -167,22 +171,25 @@ void core_start(const struct instruction *instruction)
 	}
 }
 
-/* The divider does one division at a time. One that waits for its operands does not block it. */
-static void divide(void)
+/* A unit does one at a time. An instruction that waits for its operands does not block it. */
+static void occupy(uint64_t *unit_free, enum event event)
 {
-	uint64_t price = count_event(DIVISIONS);
+	uint64_t price = count_event(event);
 
-	divider_free = later(divider_free, ledger.now) + price;
-	value_ready = later(value_ready + price, divider_free);
-	add_miss(&window, value_ready);
+	*unit_free = later(*unit_free, ledger.now) + price;
+	value_ready = later(value_ready + price, *unit_free);
+	expect(&window, value_ready, STALLS);
 }
 
 void core_finish(const struct instruction *instruction)
 {
 	if (instruction->kind == DIVISION)
-		divide();
-	if (window.end <= ledger.now)
-		return;
+		occupy(&divider_free, DIVISIONS);
+	else if (instruction->kind == ATOMIC)
+		occupy(&atomics_free, ATOMICS);
+	else if (instruction->operands.writes)
+		value_ready += instruction->latency * ledger.costs[CHAIN_CYCLES];
+	expect(&window, value_ready, CHAIN_CYCLES);
 	for (uint32_t set = instruction->operands.writes; set; set &= set - 1)
 		registers[__builtin_ctz(set)] = value_ready;
 }
@@ -198,15 +205,17 @@ static struct buffered *place_of(uint64_t word)
 	return &buffered[word * 0x9e3779b97f4a7c15ull >> (64 - FORWARD_BITS)];
 }
 
-static void load(uint64_t word, uint8_t bytes, uint64_t arrives)
+static void load(uint64_t word, uint8_t bytes, uint64_t arrives, unsigned int cycles)
 {
 	const struct buffered *store = place_of(word);
+	bool missed;
 
-	if (later(window.end, stores.end) > ledger.now && store->word == word &&
-	    store->leaves > ledger.now && store->bytes & bytes)
+	if (store->word == word && store->leaves > ledger.now && store->bytes & bytes)
 		arrives = later(store->ready, bytes & ~store->bytes ? arrives : address_ready);
+	missed = arrives > later(address_ready, ledger.now);
+	arrives += cycles * ledger.costs[CHAIN_CYCLES];
+	expect(&window, arrives, missed ? STALLS : CHAIN_CYCLES);
 	value_ready = later(value_ready, arrives);
-	add_miss(&window, arrives);
 }
 
 static void store(uint64_t word, uint8_t bytes, uint64_t arrives)
@@ -214,7 +223,7 @@ static void store(uint64_t word, uint8_t bytes, uint64_t arrives)
 	struct buffered *entry = place_of(word);
 	uint64_t leaves;
 
-	add_miss(&stores, arrives);
+	expect(&stores, arrives, STALLS);
 	leaves = later(window.end, stores.end);
 	if (leaves <= ledger.now)
 		return;
@@ -243,5 +252,6 @@ void core_access(const struct instruction *instruction, uint64_t address, unsign
 	if (is_store)
 		store(address / 8, bytes, arrives);
 	else
-		load(address / 8, bytes, arrives);
+		load(address / 8, bytes, arrives,
+		     instruction->on_stack ? 0 : LOAD_CYCLES + instruction->operands.scaled);
 }

@@ -9,7 +9,7 @@ enum marker decode_marker(const uint8_t *code, size_t size)
 {
 	if (size != 8 || memcmp(code, "\x0f\x1f\x84\x00", 4) || memcmp(code + 5, "bk\x7f", 3))
 		return NO_MARKER;
-	return code[4] <= LEAD ? code[4] : NO_MARKER;
+	return code[4] <= RELEASE ? code[4] : NO_MARKER;
 }
 
 bool decode_prefix(uint8_t byte)
@@ -73,6 +73,34 @@ enum kind decode_kind(const uint8_t *code, size_t size)
 		return operation == 2 ? INDIRECT_CALL : operation == 4 ? INDIRECT_JUMP : PLAIN;
 	default:
 		return PLAIN;
+	}
+}
+
+/* The cycles from an instruction's operands to its result, without those of a load. */
+unsigned int decode_latency(const uint8_t *code, size_t size)
+{
+	for (; size > 1 && decode_prefix(*code); code++, size--)
+		;
+	switch (*code == 0x0f && size > 1 ? 0x100 | code[1] : *code) {
+	case 0x50 ... 0x5f:	/* moves, which a CPU does by renaming */
+	case 0x88 ... 0x8b:
+	case 0xb0 ... 0xbf:
+	case 0xc6 ... 0xc7:
+	case 0x70 ... 0x7f:	/* branches, which it fuses with their comparison */
+	case 0x180 ... 0x18f:
+		return 0;
+	case 0x63:		/* extensions, which are free only as part of a load */
+	case 0x1b6 ... 0x1b7:
+	case 0x1be ... 0x1bf:
+		return size == 2u + (*code == 0x0f) && code[size - 1] >= 0xc0;
+	case 0x69:		/* multiplications */
+	case 0x6b:
+	case 0x1af:
+		return 3;
+	case 0xf6 ... 0xf7:
+		return size > 1 && (code[1] >> 3 & 6) == 4 ? 3 : 1;
+	default:
+		return 1;
 	}
 }
 

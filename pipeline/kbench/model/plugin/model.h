@@ -22,7 +22,8 @@ enum event {
 	L3_MISSES,
 	TLB_MISSES,
 	PAGE_WALKS,
-	STALLS,		/* picoseconds spent waiting for misses and divisions */
+	CHAIN_CYCLES,	/* spent waiting for a chain of instructions that miss nothing */
+	STALLS,		/* picoseconds spent waiting for misses, divisions and atomics */
 	EVENTS
 };
 
@@ -67,10 +68,11 @@ enum kind {
 	CONDITIONAL, JUMP, CALL, INDIRECT_JUMP, INDIRECT_CALL, RETURN
 };
 
-enum marker { NO_MARKER, PREPARE, TIMED, BEGIN, END, DONE, NEXT, LONG, LEAD };
+enum marker { NO_MARKER, PREPARE, TIMED, BEGIN, END, DONE, NEXT, LONG, LEAD, DEFERRED, RELEASE };
 
 bool decode_prefix(uint8_t byte);
 enum kind decode_kind(const uint8_t *code, size_t size);
+unsigned int decode_latency(const uint8_t *code, size_t size);
 bool decode_stack_access(const uint8_t *code, size_t size);
 enum marker decode_marker(const uint8_t *code, size_t size);
 
@@ -79,6 +81,7 @@ enum marker decode_marker(const uint8_t *code, size_t size);
 
 struct operands {
 	uint32_t address, reads, writes;
+	bool scaled;	/* the address has an index that is multiplied */
 };
 
 struct operands decode_operands(const uint8_t *code, size_t size);
@@ -87,14 +90,16 @@ struct operands decode_operands(const uint8_t *code, size_t size);
 struct instruction {
 	enum kind kind;
 	bool on_stack;
+	uint8_t latency;
 	struct operands operands;
 };
 
 bool core_configure(const char *name, unsigned int size);
 bool core_configured(void);
 void core_reset(void);
-void core_begin_batch(void);
-uint64_t core_end_batch(void);
+void core_next_batch(void);
+void core_begin_window(void);
+uint64_t core_end_window(void);
 void core_start(const struct instruction *instruction);
 void core_access(const struct instruction *instruction, uint64_t address, unsigned int size,
 		 bool is_store);
@@ -124,8 +129,10 @@ void branches_resolve(struct branch *branch, uint64_t target);
 
 /* sharing.c. `site` is where the code around the instruction starts. */
 void sharing_next_operation(void);
-void sharing_store(uint64_t site, const struct instruction *instruction, uint64_t address);
-void sharing_contender_store(uint64_t address);
+void sharing_access(uint64_t site, uint64_t address, unsigned int size, bool is_store);
+/* Another vCPU begins an operation like the first one's, or else a change of the table. */
+void sharing_next_of_other(bool is_change);
+void sharing_other_store(uint64_t address, bool in_change);
 void sharing_report(void);
 
 /* profile.c */
@@ -158,11 +165,12 @@ static inline size_t middle_cut(size_t batches)
 bool report_open(void);
 void report_batch(uint64_t picoseconds);
 void report_scenario(unsigned int batch, unsigned int rounds);
-void report_site(uint64_t address, uint64_t runs, const uint64_t *events);
+void report_totals(uint64_t of_batches, uint64_t release, uint64_t deferred);
+void report_site(bool of_batch, uint64_t address, uint64_t runs, const uint64_t *events);
 void report_frame(unsigned int id, unsigned int caller, uint64_t return_address);
 void report_instruction(unsigned int frame, const struct code *code, const double *events);
 void report_contenders(uint64_t operations);
-void report_shared(uint64_t site, uint64_t address, uint64_t operations);
+void report_shared(bool writes, uint64_t site, uint64_t address, double operations);
 void report_print(char *names);
 
 #endif

@@ -19,6 +19,7 @@ struct fields {
 	uint32_t reg, rm, address;
 	unsigned int operation;	/* the reg field, where it extends the opcode */
 	uint8_t rex;
+	bool scaled;
 };
 
 /* Without a REX prefix, byte registers 4 to 7 are %ah to %bh. */
@@ -48,14 +49,16 @@ static struct fields read_modrm(const uint8_t *code, size_t size, uint8_t rex)
 	}
 	if (modrm >= 0x40 || base % 8 != 5)
 		fields.address = named(base, rex & 1);
-	if (modrm % 8 == 4 && ((sib >> 3) % 8 != 4 || rex & 2))
+	if (modrm % 8 == 4 && ((sib >> 3) % 8 != 4 || rex & 2)) {
 		fields.address |= named(sib >> 3, rex & 2);
+		fields.scaled = sib >= 0x40;
+	}
 	return fields;
 }
 
 static struct operands uses(uint32_t address, uint32_t reads, uint32_t writes)
 {
-	return (struct operands){ address, reads, writes };
+	return (struct operands){ .address = address, .reads = reads, .writes = writes };
 }
 
 /* add, or, adc, sbb, and, sub, xor, cmp */
@@ -200,12 +203,18 @@ static struct operands one_byte(uint8_t opcode, struct fields f)
 struct operands decode_operands(const uint8_t *code, size_t size)
 {
 	uint8_t rex = 0;
+	struct operands operands;
 	struct fields fields;
 
 	for (; size > 1 && decode_prefix(*code); code++, size--)
 		rex = (*code & 0xf0) == 0x40 ? *code : 0;
-	if (*code != 0x0f || size < 2)
-		return one_byte(*code, read_modrm(code + 1, size - 1, rex));
-	fields = read_modrm(code + 2, size - 2, rex);
-	return two_byte(code[1], &fields);
+	if (*code != 0x0f || size < 2) {
+		fields = read_modrm(code + 1, size - 1, rex);
+		operands = one_byte(*code, fields);
+	} else {
+		fields = read_modrm(code + 2, size - 2, rex);
+		operands = two_byte(code[1], &fields);
+	}
+	operands.scaled = fields.scaled;
+	return operands;
 }

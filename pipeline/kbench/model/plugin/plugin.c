@@ -5,7 +5,8 @@
  *
  * Arguments: LEVEL=ENTRIES:WAYS for each cache and TLB, EVENT=PICOSECONDS for each cost, window=N,
  * stores=N, misses=N, batch=N, rounds=N, and names=A:B:... for the scenarios. batches=N:M:...
- * gives each scenario a batch of its own size. profile=1 adds each instruction to the report.
+ * gives each scenario a batch of its own size. profile=1 adds each instruction to the report,
+ * and sharing=1 the cache lines that the vCPUs share.
  */
 #define _GNU_SOURCE
 #include <stdio.h>
@@ -22,7 +23,9 @@
 struct site {
 	uint64_t start;
 	struct branch last;	/* the last instruction, though it may be no branch */
-	uint64_t runs, events[EVENTS];
+	struct tally {
+		uint64_t runs, events[EVENTS];
+	} of_batches, rest;
 	struct site *older;
 	struct code *code;	/* of each instruction, for a profile */
 	unsigned int id, length;
@@ -31,25 +34,26 @@ struct site {
 
 struct ledger ledger;
 
-static unsigned int batch, rounds, profiling;
+static unsigned int batch, rounds, profiling, sharing;
 static char *names, *batches;
 
 static struct site *sites;
 static enum { FIRMWARE, KERNEL, INIT } stage;
-static bool instrumenting, in_scenario, timed, in_window;
+static bool instrumenting, in_scenario, timed;
+static enum marker window;	/* that began it; NO_MARKER outside one */
+static uint64_t totals[RELEASE + 1];	/* of the timed windows, by that marker */
 static bool leading;	/* this batch, among the timed ones, only warms the CPU */
 static struct site *current;	/* NULL outside a window */
 static const struct instruction *running;	/* the instruction of `current` that has started */
 static bool by_operation;	/* a timed window marks each operation, if there are contenders */
-static uint64_t contender_windows;	/* a bit for each vCPU that is in a window */
-static uint64_t contending_operations;
+static uint64_t other_windows, other_operations;	/* a bit for each vCPU that is in one */
 
 /* QEMU calls back only for a site and for an access. This runs the instructions in between. */
 static void run_up_to(const struct instruction *instruction)
 {
 	while (running < instruction) {
 		core_finish(running);
-		if (profiling)
+		if (profiling && window == BEGIN)
 			ledger.events += EVENTS;
 		core_start(++running);
 	}
@@ -65,8 +69,9 @@ static void on_site(unsigned int vcpu, void *data)
 {
 	static uint64_t uncounted[EVENTS];
 	struct site *site = data;
+	struct tally *tally = window == BEGIN ? &site->of_batches : &site->rest;
 
-	if (!in_window || vcpu)
+	if (!window || vcpu)
 		return;
 	if (current) {
 		/* QEMU starts a repeated string instruction anew for some or all of its turns. */
@@ -74,15 +79,15 @@ static void on_site(unsigned int vcpu, void *data)
 			return;
 		finish_site();
 		branches_resolve(&current->last, site->start);
-		if (profiling)
+		if (profiling && window == BEGIN)
 			profile_branch(&current->last, site->start);
 	}
 	current = site;
-	site->runs += !leading;
-	if (profiling)
-		ledger.events = profile_site(site->id, site->code, site->length, site->events);
+	tally->runs += !leading || window != BEGIN;
+	if (profiling && window == BEGIN)
+		ledger.events = profile_site(site->id, site->code, site->length, tally->events);
 	else
-		ledger.events = leading ? uncounted : site->events;
+		ledger.events = leading && window == BEGIN ? uncounted : tally->events;
 	memory_fetch(site->start, site->last.next);
 	running = site->instructions;
 	core_start(running);
@@ -92,8 +97,8 @@ static void on_access(unsigned int vcpu, uint32_t info, uint64_t address, void *
 {
 	const struct instruction *last;
 
-	if (vcpu && timed && contender_windows >> vcpu & 1 && qemu_plugin_mem_is_store(info))
-		sharing_contender_store(address);
+	if (vcpu && timed && other_windows >> vcpu & 1 && qemu_plugin_mem_is_store(info))
+		sharing_other_store(address, !(other_operations >> vcpu & 1));
 	if (!current || vcpu)
 		return;
 	/* An instruction of another site is that string instruction. */
@@ -101,8 +106,9 @@ static void on_access(unsigned int vcpu, uint32_t info, uint64_t address, void *
 	run_up_to(data >= (void *)current->instructions && data <= (void *)last ? data : last);
 	core_access(running, address, 1u << qemu_plugin_mem_size_shift(info),
 		    qemu_plugin_mem_is_store(info));
-	if (by_operation && qemu_plugin_mem_is_store(info))
-		sharing_store(current->start, running, address);
+	if (by_operation && !running->on_stack)
+		sharing_access(current->start, address, 1u << qemu_plugin_mem_size_shift(info),
+			       qemu_plugin_mem_is_store(info));
 }
 
 static void start_scenario(void)
@@ -118,25 +124,38 @@ static void start_scenario(void)
 
 static void start_timing(void)
 {
-	for (struct site *site = sites; site; site = site->older) {
-		site->runs = 0;
-		memset(site->events, 0, sizeof(site->events));
-	}
+	for (struct site *site = sites; site; site = site->older)
+		site->of_batches = site->rest = (struct tally){ 0 };
+	memset(totals, 0, sizeof(totals));
 	timed = true;
 }
 
-static void end_batch(void)
+static void begin_window(enum marker marker)
 {
+	if (marker == BEGIN)
+		core_next_batch();
+	window = in_scenario ? marker : NO_MARKER;
+	core_begin_window();
+}
+
+static void end_window(void)
+{
+	bool counts = timed && !(leading && window == BEGIN);
 	uint64_t time;
 
 	if (current)
 		finish_site();
-	time = core_end_batch();
-	if (timed && !leading)
-		report_batch(time);
-	if (profiling)
-		profile_end_batch(time, timed && !leading);
-	in_window = by_operation = leading = false;
+	time = core_end_window();
+	totals[window] += counts ? time : 0;
+	if (window == BEGIN) {
+		if (counts)
+			report_batch(time);
+		if (profiling)
+			profile_end_batch(time, counts);
+		leading = false;
+	}
+	window = NO_MARKER;
+	by_operation = false;
 	current = NULL;
 }
 
@@ -145,32 +164,36 @@ static void finish_scenario(void)
 	unsigned int operations = batches ? strtoul(strsep(&batches, ":"), NULL, 10) : batch;
 
 	report_scenario(operations, rounds);
+	report_totals(totals[BEGIN], totals[RELEASE], totals[DEFERRED]);
 	if (profiling)
 		profile_report(operations);
-	for (struct site *site = sites; site; site = site->older)
-		if (timed && site->events[INSTRUCTIONS])
-			report_site(site->start, site->runs, site->events);
-	if (contending_operations)
-		report_contenders(contending_operations);
-	contending_operations = 0;
+	for (struct site *site = sites; site && timed; site = site->older) {
+		if (site->of_batches.events[INSTRUCTIONS])
+			report_site(true, site->start, site->of_batches.runs, site->of_batches.events);
+		if (site->rest.events[INSTRUCTIONS])
+			report_site(false, site->start, site->rest.runs, site->rest.events);
+	}
 	sharing_report();
 	in_scenario = timed = false;
 }
 
-static void on_contender_marker(unsigned int vcpu, enum marker marker)
+/* A window without operations is a change of the table. */
+static void on_other_marker(unsigned int vcpu, enum marker marker)
 {
-	if (marker == NEXT) {
-		contender_windows |= 1ull << vcpu;
-		contending_operations += timed;
-	} else {
-		contender_windows &= ~(1ull << vcpu);
-	}
+	uint64_t bit = 1ull << vcpu;
+
+	if (marker == END && timed && other_windows & ~other_operations & bit)
+		sharing_next_of_other(true);
+	if (marker == NEXT && timed)
+		sharing_next_of_other(false);
+	other_windows = marker == BEGIN || marker == NEXT ? other_windows | bit : other_windows & ~bit;
+	other_operations = marker == NEXT ? other_operations | bit : other_operations & ~bit;
 }
 
 static void on_marker(unsigned int vcpu, void *data)
 {
 	if (vcpu) {
-		on_contender_marker(vcpu, (uintptr_t)data);
+		on_other_marker(vcpu, (uintptr_t)data);
 		return;
 	}
 	switch ((enum marker)(uintptr_t)data) {
@@ -185,18 +208,19 @@ static void on_marker(unsigned int vcpu, void *data)
 		start_timing();
 		break;
 	case BEGIN:
-		in_window = in_scenario;
-		core_begin_batch();
+	case DEFERRED:
+	case RELEASE:
+		begin_window((uintptr_t)data);
 		break;
 	case END:
-		end_batch();
+		end_window();
 		break;
 	case DONE:
 		finish_scenario();
 		break;
 	case NEXT:
-		by_operation = timed;
-		if (timed)
+		by_operation = timed && sharing;
+		if (by_operation)
 			sharing_next_operation();
 		break;
 	case LONG:
@@ -231,6 +255,7 @@ static void extend_site(struct site *site, struct qemu_plugin_insn *insn, const 
 
 	instruction->kind = site->last.kind = decode_kind(code, size);
 	instruction->on_stack = decode_stack_access(code, size);
+	instruction->latency = decode_latency(code, size);
 	instruction->operands = decode_operands(code, size);
 	qemu_plugin_register_vcpu_mem_cb(insn, on_access, CB_NO_REGS, MEM_READ_WRITE, instruction);
 	if (profiling) {
@@ -312,6 +337,7 @@ static bool parse_argument(const char *argument)
 	    sscanf(argument, "batches=%ms", &batches) == 1 ||
 	    sscanf(argument, "batch=%u", &batch) == 1 ||
 	    sscanf(argument, "profile=%u", &profiling) == 1 ||
+	    sscanf(argument, "sharing=%u", &sharing) == 1 ||
 	    sscanf(argument, "rounds=%u", &rounds) == 1)
 		return true;
 

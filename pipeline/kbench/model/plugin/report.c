@@ -8,11 +8,14 @@
  *	scenario OPERATIONS
  *	round MEDIAN MAD
  *	times TIME:BATCHES...
+ *	totals BATCHES RELEASE DEFERRED	picoseconds in all windows of each kind
  *	site ADDRESS RUNS COUNT...	the totals of straight-line code that starts there
+ *	rest ADDRESS RUNS COUNT...	the same in the windows that are no batches
  *	frame ID CALLER RETURN		in a profile: a call, made in frame CALLER; 0 is the top
  *	code FRAME ADDRESS HEX COUNT...	in a profile: one instruction, for each operation
  *	contenders OPERATIONS		that other vCPUs began meanwhile, if there were any
- *	shared SITE ADDRESS OPERATIONS	code that writes a cache line which they write too
+ *	writes SITE ADDRESS OPERATIONS	code that writes a cache line which they write too
+ *	reads SITE ADDRESS OPERATIONS	code that only reads a field of such a line
  *	figure NAME NANOSECONDS ns	each median of rounds, for LAVA's test cases
  *	end CRC				the CRC-32 of the lines before it
  */
@@ -46,6 +49,7 @@ const char *const event_names[EVENTS] = {
 	[L3_MISSES] = "l3_misses",
 	[TLB_MISSES] = "tlb_misses",
 	[PAGE_WALKS] = "page_walks",
+	[CHAIN_CYCLES] = "chain_cycles",
 	[STALLS] = "stall_ps",
 };
 
@@ -185,9 +189,15 @@ void report_scenario(unsigned int batch, unsigned int rounds)
 	batch_count = 0;
 }
 
-void report_site(uint64_t address, uint64_t runs, const uint64_t *events)
+void report_totals(uint64_t of_batches, uint64_t release, uint64_t deferred)
 {
-	fprintf(out(), PREFIX "site %" PRIx64 " %" PRIu64, address, runs);
+	fprintf(out(), PREFIX "totals %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", of_batches, release,
+		deferred);
+}
+
+void report_site(bool of_batch, uint64_t address, uint64_t runs, const uint64_t *events)
+{
+	fprintf(out(), PREFIX "%s %" PRIx64 " %" PRIu64, of_batch ? "site" : "rest", address, runs);
 	for (int event = 0; event < EVENTS; event++)
 		fprintf(out(), " %" PRIu64, events[event]);
 	fputc('\n', out());
@@ -213,10 +223,10 @@ void report_contenders(uint64_t operations)
 	fprintf(out(), PREFIX "contenders %" PRIu64 "\n", operations);
 }
 
-void report_shared(uint64_t site, uint64_t address, uint64_t operations)
+void report_shared(bool writes, uint64_t site, uint64_t address, double operations)
 {
-	fprintf(out(), PREFIX "shared %" PRIx64 " %" PRIx64 " %" PRIu64 "\n", site, address,
-		operations);
+	fprintf(out(), PREFIX "%s %" PRIx64 " %" PRIx64 " %g\n", writes ? "writes" : "reads", site,
+		address, operations);
 }
 
 static uint32_t checksum(const char *bytes, size_t size)

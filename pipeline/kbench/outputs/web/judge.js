@@ -77,7 +77,7 @@ function judgeScenario(metrics, base, head, known) {
   const sides = ({ name }) => [base, head].map((side) => side.figures[name]).filter(Array.isArray);
   const judged = wanted.filter((m) => sides(m).length === 2).map((m) => judgeMetric(m, ...sides(m)));
   keepRealGrowth(judged);
-  const isRequired = ({ name }) => name === "time" || (head.judged && name !== "shared-writes");
+  const isRequired = ({ name }) => name === "time" || (head.judged && !name.startsWith("shared-"));
   const missing = wanted
     .filter((m) => sides(m).length === 1 || (!sides(m).length && (isRequired(m) || !judged.length)))
     .map(({ name }) => name);

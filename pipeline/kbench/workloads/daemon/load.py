@@ -1,5 +1,6 @@
 """One boot of the routing daemon: a script, and the scenarios that time its phases."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,7 +20,7 @@ from kbench.routes.identity import Tables
 from kbench.routes.stream import RandomStream
 from kbench.routes.table import BITS, gateway, numbers, pack
 from kbench.workloads.daemon.phases import Phase, script_phases
-from kbench.workloads.daemon.record import PhaseReport, faults, lacks_nexthops
+from kbench.workloads.daemon.record import PhaseReport, faults, lacks_nexthops, only_adds
 from kbench.workloads.daemon.scenario import LEAST_SIZE, PROBES, Action, DaemonScenario, Script
 from kbench.workloads.interface import Window
 from kbench.workloads.routing import BYTES_PER_ROUTE, RoutingLoad
@@ -83,7 +84,7 @@ class DaemonLoad(RoutingLoad):
         return {each.name: router(self.family).sysctls for each in self.scenarios}
 
     def outcomes(self, lines: RecordLines) -> dict[str, ScenarioOutcome]:
-        reports = [PhaseReport._make(row) for row in lines.numbers("phase") if len(row) == 6]
+        reports = [PhaseReport._make(row) for row in lines.numbers("phase") if len(row) == 7]
         if lack := self._lack(lines, reports):
             return {each.name: ScenarioOutcome("unavailable", lack) for each in self.scenarios}
         fault = next(faults(self.phases, reports), "")
@@ -93,7 +94,11 @@ class DaemonLoad(RoutingLoad):
             before, cycles = (
                 reports[n].cycles / self.phases[n].operations for n in (quarter, whole)
             )
-            metrics = {"growth": _growth(before, cycles)}
+            tick_ms = lines.numbers("tick_ns")[0][0] / 1e6
+            metrics = {
+                "growth": _growth(before, cycles),
+                "sleep": _sleep(reports[whole].asleep_us / 1e3, tick_ms),
+            }
             if lines.numbers("sleeps") == [[1]]:  # on this kernel, a wait for RCU is a sleep
                 metrics["waits"] = _waits(reports[whole].sleeps, self.phases[whole].operations)
             metrics |= lines.of_part(whole).metrics()
@@ -133,8 +138,10 @@ class DaemonLoad(RoutingLoad):
         if not self.phases:
             count = self.route_count
             return f"it needs at least {LEAST_SIZE:,} routes, and the table has {count:,}"
-        if lacks_nexthops(self.phases[0], reports[0]):
+        if self.script.startswith("nexthop") and lacks_nexthops(self.phases[0], reports[0]):
             return "this kernel has no nexthop objects"
+        if (self.script, self.family) == ("replace", 6) and only_adds(self.phases[2], reports[2]):
+            return "this kernel cannot replace an IPv6 route"
         return ""
 
     def _bytes_per_route(self) -> int:
@@ -147,6 +154,16 @@ class DaemonLoad(RoutingLoad):
 
 def _growth(quarter: float, whole: float) -> tuple[float, ...]:
     return (round(whole / quarter, 3),)
+
+
+def _sleep(ms: float, tick_ms: float) -> tuple[float, ...]:
+    """The figure, between two whose distance is its uncertainty, and so its MAD.
+
+    A wait that ends at a tick is longer or shorter by where in a tick it began, which any change
+    of speed moves. There are at most ms / tick_ms such waits, and they add up as random errors do.
+    """
+    error = min(ms, math.sqrt(ms * tick_ms))
+    return round(ms - error, 3), ms, round(ms + error, 3)
 
 
 def _waits(count: int, operations: int) -> tuple[float, ...]:

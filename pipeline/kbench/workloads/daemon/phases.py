@@ -16,7 +16,7 @@ from kbench.guest.netlink import Message
 from kbench.workloads.daemon.scenario import Action, Script
 
 _PHASE = struct.Struct("<47sx6I")  # struct phase, in init/control.h
-_TIMED, _MARKED, _MEMORY = 1, 2, 4
+_TIMED, _MARKED, _MEMORY, _LISTENS = 1, 2, 4, 8
 _GROWTH = 4  # the whole table, over the part that is timed first
 _FLAPPING = 1  # the interface that goes down, and the first gateway on it
 
@@ -30,8 +30,10 @@ class Phase:
     action: Action | None = None  # set if the phase is timed
     operations: int = 0  # the routes or nexthops that share its time
     whole: bool = False  # it works on the whole table, and not on the quarter
-    attributes: tuple[int, ...] = ()  # of a dump: the attributes that tell its entries apart
-    entries: Sequence[Message] = ()  # of a dump: the requests that made the entries it must give
+    # Of a dump, or of what a listener is told: the attributes that tell its entries apart, and the
+    # requests that made the entries which it must give.
+    attributes: tuple[int, ...] = ()
+    entries: Sequence[Message] = ()
 
     def encode(self, scenarios: Sequence[str]) -> bytes:
         """The header, the messages, and for each interface the places that take its index.
@@ -47,6 +49,8 @@ class Phase:
         flags = (_TIMED if self.action else 0) | (_MARKED if scenarios else 0)
         if self.action == "insert" and self.whole:
             flags |= _MEMORY
+        if self.action == "replace":
+            flags |= _LISTENS
         header = _PHASE.pack(
             scenarios[-1].encode() if scenarios and self.whole else b"",
             flags,
@@ -82,6 +86,8 @@ def script_phases(script: Script, family: Family, rows: bytes) -> tuple[Phase, .
     part = routes[: len(routes) // _GROWTH]
     if script == "routes":
         first, second = _route_work(topology, part), _route_work(topology, routes)
+    elif script == "replace":
+        first, second = _replacement(topology, part, 0), _replacement(topology, routes, len(part))
     elif script == "nexthop-dump":
         first, second = _nexthop_dump(part, 0), _nexthop_dump(routes, len(part))
     else:
@@ -114,16 +120,33 @@ def _flap(topology: Topology, routes: Sequence[_Route]) -> tuple[Phase, list[_Ro
 
 
 def _route_work(topology: Topology, routes: Sequence[_Route]) -> Iterator[Phase]:
-    down, kept, up = _flap(topology, routes)
     yield Phase([each.message for each in routes], "add a route", "insert", len(routes))
     dump = _route_dump(topology, routes, "the insertion")
     yield replace(dump, action="dump", operations=len(routes))
+    down, kept, up = _flap(topology, routes)
     yield down
     yield _route_dump(topology, kept, "the link went down")
     deletions = [netlink.delete_route(each.message) for each in kept]
     yield Phase(deletions, "delete a route", "delete", len(kept))
     yield _route_dump(topology, [], "the deletion")
     yield up
+
+
+def _replacement(topology: Topology, routes: Sequence[_Route], present: int) -> Iterator[Phase]:
+    """Every route gets a gateway that it has not had. `present` of them were replaced before."""
+    yield Phase([each.message for each in routes[present:]], "add a route")
+    gateways, shift = topology.gateways, 2 if present else 1
+    successors = zip(gateways, (*gateways[shift:], *gateways[:shift]), strict=True)
+    templates = {old: (new, netlink.new_route(new)) for old, new in successors}
+    routes = [
+        _Route(each.prefix, gateway, netlink.route_to(template, each.prefix))
+        for each in routes
+        for gateway, template in [templates[each.gateway]]
+    ]
+    requests = [netlink.replace_route(each.message) for each in routes]
+    identity = netlink.ROUTE_IDENTITY
+    yield Phase(requests, "replace a route", "replace", len(routes), False, identity, requests)
+    yield _route_dump(topology, routes, "the replacement")
 
 
 def _nexthops(routes: Sequence[_Route]) -> dict[int, Message]:

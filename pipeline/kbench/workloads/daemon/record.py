@@ -15,8 +15,9 @@ _WORD = (1 << 64) - 1
 class PhaseReport(NamedTuple):
     """The numbers of a line "phase ..." in the record."""
 
-    cycles: int
+    cycles: int  # on the CPU
     sleeps: int
+    asleep_us: int
     refused: int
     error: int  # of the first refusal, or of a dump that failed
     entries: int
@@ -39,9 +40,13 @@ def checksum(phase: Phase) -> int:
 
 
 def lacks_nexthops(first: Phase, report: PhaseReport) -> bool:
-    """Only the scripts of nexthop objects start with an untimed phase, which adds those."""
-    unknown = report.refused == len(first.messages) and report.error == errno.EOPNOTSUPP
-    return unknown and not first.action
+    """`first` adds nexthop objects."""
+    return report.refused == len(first.messages) and report.error == errno.EOPNOTSUPP
+
+
+def only_adds(dump: Phase, report: PhaseReport) -> bool:
+    """Before 3.3, IPv6 takes a replacement for one more route. `dump` follows the first ones."""
+    return report.entries == 2 * len(dump.entries)
 
 
 def faults(phases: Sequence[Phase], reports: Sequence[PhaseReport]) -> Iterator[str]:
@@ -54,7 +59,8 @@ def faults(phases: Sequence[Phase], reports: Sequence[PhaseReport]) -> Iterator[
         if not phase.attributes:
             continue
         what = "nexthops" if phase.attributes == netlink.NEXTHOP_IDENTITY else "routes"
-        dump = f"the dump after {phase.purpose}"
+        listens = phase.action == "replace"
+        dump = "what the listener was told" if listens else f"the dump after {phase.purpose}"
         if report.error:
             yield f"{dump} failed ({error})"
         elif report.entries != len(phase.entries):

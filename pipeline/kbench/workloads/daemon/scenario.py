@@ -6,9 +6,9 @@ from kbench.core.scenarios import Family
 from kbench.routes.identity import TableChoice, Tables
 from kbench.workloads.routing import RoutingScenario
 
-Action = Literal["insert", "dump", "linkdown", "delete"]
+Action = Literal["insert", "dump", "replace", "linkdown", "delete"]
 # What a boot does from start to end. The probes of one script share a boot.
-Script = Literal["routes", "nexthop-dump", "nexthop-linkdown"]
+Script = Literal["routes", "replace", "nexthop-dump", "nexthop-linkdown"]
 
 _SIZE = 8000  # routes or nexthops, unless the scenario has a size
 _SMALL_SIZE = 1000  # --route-count lowers the size, but only as far as this
@@ -27,10 +27,12 @@ class DaemonProbe(NamedTuple):
 PROBES = {
     "inet_rtm_newroute": DaemonProbe(4, 1, "routes", "insert"),
     "inet_dump_fib": DaemonProbe(4, 1, "routes", "dump"),
+    "rtmsg_fib": DaemonProbe(4, 1, "replace", "replace"),
     "fib_disable_ip": DaemonProbe(4, 1, "routes", "linkdown"),
     "inet_rtm_delroute": DaemonProbe(4, 1, "routes", "delete"),
     "inet6_rtm_newroute": DaemonProbe(6, 1, "routes", "insert"),
     "inet6_dump_fib": DaemonProbe(6, 1, "routes", "dump"),
+    "inet6_rt_notify": DaemonProbe(6, 1, "replace", "replace"),
     "addrconf_ifdown": DaemonProbe(6, 1, "routes", "linkdown"),
     "inet6_rtm_delroute": DaemonProbe(6, 1, "routes", "delete"),
     "rtm_dump_nexthop": DaemonProbe(4, 1, "nexthop-dump", "dump"),

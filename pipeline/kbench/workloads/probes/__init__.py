@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from kbench.core.metrics import SHARED_WRITES, Metric
+from kbench.core.metrics import MEAN, SHARED_READS, SHARED_WRITES, Metric
 from kbench.core.scenarios import Scenario
 from kbench.routes.identity import Tables
 from kbench.workloads.interface import Load
@@ -13,13 +13,20 @@ from kbench.workloads.routing import MEMORY, RoutingWorkload
 class ModuleProbes(RoutingWorkload):
     record = ProbeScenario
     metrics = (
+        # All the CPU time of an operation, with its rare and its deferred parts.
+        Metric(name=MEAN, unit="ns", floor=5.0, relative_floor=0.02, modelled=True),
         MEMORY,
         # The cache lines that an operation writes and another CPU writes too.
         Metric(name=SHARED_WRITES, unit="lines", floor=0.25),
+        # Those of which it only reads a field.
+        Metric(name=SHARED_READS, unit="lines", floor=0.25),
     )
 
     def probes(self) -> Collection[str]:
         return built_in_probes()
+
+    def times_packets(self, probe: str) -> bool:
+        return probe in built_in_probes() and built_in_probes()[probe].forwards
 
     def prepare(self, scenarios: Sequence[Scenario], tables: Tables) -> list[Load]:
         from kbench.workloads.probes.preparation import loads  # it needs NumPy

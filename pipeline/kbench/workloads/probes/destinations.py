@@ -12,6 +12,8 @@ from kbench.routes.table import Numbers, RouteTable, is_routed, numbers
 
 _CHECKED_PREFIXES = 1024
 _FEW = 4
+_TRAIN = 8  # packets in a row to one address
+_CHANGES = 25
 _DRAWS = 6  # a table that has not given enough distinct addresses by then has too few
 _IPV6_WARMUP = (20_000, 200_000)
 
@@ -39,7 +41,21 @@ def follow(pattern: str, table: RouteTable, chosen: Destinations) -> tuple[Numbe
     if pattern == "few":
         few = chosen.timed[:_FEW]
         return np.resize(few, len(chosen.warmup)), np.resize(few, len(chosen.timed))
+    if pattern == "trains":
+        warmup, timed = (
+            each[np.arange(len(each)) // _TRAIN] for each in (chosen.warmup, chosen.timed)
+        )
+        return warmup, timed
     return chosen.warmup, chosen.timed
+
+
+def beside(table: RouteTable, timed: Numbers, used: Numbers) -> Numbers:
+    """Neighbours of timed addresses, to which no packet goes and no host route leads yet."""
+    first, last = table.ranges()
+    taken = {*used.tolist(), *first[first == last].tolist()}
+    near = (each ^ 1 << bit for bit in range(16) for each in timed[:_CHANGES].tolist())
+    free = dict.fromkeys(each for each in near if each not in taken)
+    return numbers(table.family, list(free)[:_CHANGES])
 
 
 def _scan(table: RouteTable, count: int, quarters: int) -> Numbers:

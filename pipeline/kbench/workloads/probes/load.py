@@ -10,6 +10,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Self
 
+from msgspec import structs
+
 from kbench.core.errors import BuildError
 from kbench.core.kernel import Kernel
 from kbench.core.plan import INTERFACES, NextHop
@@ -17,7 +19,7 @@ from kbench.core.records import Reading, Workload
 from kbench.core.scenarios import BATCH
 from kbench.core.topology import Topology, TopologyKind, router
 from kbench.guest import plan, steps
-from kbench.guest.record import RecordLines, ScenarioOutcome
+from kbench.guest.record import RecordLines, ScenarioOutcome, WholeCost
 from kbench.model.report import Simulation
 from kbench.model.sharing import with_sharing
 from kbench.model.symbols import Symbols
@@ -29,7 +31,8 @@ from kbench.workloads.probes.scenario import ProbeScenario
 from kbench.workloads.probes.shape import table_shape
 from kbench.workloads.routing import BYTES_PER_ROUTE, RoutingLoad
 
-_SCENARIO = struct.Struct("<43sx47sx15sx16s10I")  # struct scenario, in guest/init/guest.h
+_SCENARIO = struct.Struct("<43sx47sx15sx16s13I")  # struct scenario, in guest/init/guest.h
+_TRAFFIC: dict[object, int] = {"flows": 1, "tcp": 2, "expired": 3}  # as in kmod/uapi.h; 0 is UDP
 _PRIMER = "ip6_route_output"  # the probe that looks up `ProbeLoad.primer`
 _UNCOMPILED = re.compile(rb"uncompiled=(\w+)\n([ -~\n]+)")  # as kmod/probe.sh writes it
 
@@ -52,7 +55,8 @@ class ProbeLoad(RoutingLoad):
 
     @property
     def windows(self) -> tuple[Window, ...]:
-        return tuple(Window(each.name, (each.name,)) for each in self.scenarios)
+        scenarios = (each.scenario for each in self.lookups)
+        return tuple(Window(each.name, (each.name,), each.batch) for each in scenarios)
 
     @property
     def cpus(self) -> int:
@@ -73,10 +77,12 @@ class ProbeLoad(RoutingLoad):
             0 if bare else scenario.rules,
             self.topology,
             self.next_hops,
-            packets=not bare and scenario.probe.kind in ("input", "forward"),
+            packets=not bare and (scenario.probe.forwards or scenario.probe.kind == "input"),
             links=scenario.gateways or INTERFACES,
             forwarding=scenario.forwarding,
             neighbours=scenario.neighbours,
+            attacked=scenario.attacked,
+            own_sysctls=scenario.sysctls or {},
         )
 
     @cached_property
@@ -103,11 +109,12 @@ class ProbeLoad(RoutingLoad):
             replace(
                 each,
                 warmup=each.warmup[: max(operations, first_lookups) * width],
-                timed=each.timed[: operations * width],
-                leads=each.leads[: operations * width],
-                followed=each.followed[:operations],
+                timed=each.timed[: count * width],
+                leads=each.leads[: count * width],
+                followed=each.followed[:count],
             )
             for each in self.lookups
+            for count in [operations + -operations % each.scenario.batch]
         )
         return replace(self, lookups=tuple(lookups), check=b"")
 
@@ -143,6 +150,7 @@ class ProbeLoad(RoutingLoad):
             if lookups.followed:
                 tallies = [transmitted.Tally.read(line) for line in own.get("left", ())]
                 faults = transmitted.faults(tallies, lookups, self.router_for(scenario))
+                faults += transmitted.faults_of_others(own)
                 faults += refusals.faults(self.refusal_cases, lines)
             else:
                 faults = check.of_lookups(own, lookups)
@@ -165,12 +173,16 @@ class ProbeLoad(RoutingLoad):
         symbols: Symbols,
         lines: RecordLines,
     ) -> Reading:
+        (simulation,) = simulations
+        direct = simulation.batches_ns + simulation.release_ns
+        mean = WholeCost(simulation.operations, direct, simulation.deferred_ns).mean()
+        reading = structs.replace(reading, metrics=reading.metrics | mean)
         if self.cpus == 1:
             return reading
         own = lines.of_part([each.name for each in self.scenarios].index(scenario))
         rows = (line.split(" ", 2) for line in own.get("object", ()))
         objects = [(int(address), int(size), name) for address, size, name in rows]
-        return with_sharing(reading, simulations[0], symbols, objects)
+        return with_sharing(reading, simulation, symbols, objects)
 
     def _bytes_per_route(self) -> int:
         if self.family == 4:
@@ -188,7 +200,10 @@ class ProbeLoad(RoutingLoad):
         """The router's steps, the scenarios, the untimed frames, the primer, the destinations."""
         bare = self.router_for(self.lookups[0].scenario, bare=True)
         routers = [self.router_for(each.scenario) for each in self.lookups]
-        earlier: list[Topology | None] = [bare if self.primer else None, *routers]
+        earlier: list[Topology | None] = [
+            replace(bare, attacker=None) if self.primer else None,
+            *routers,
+        ]
         setup = b"".join(steps.build(bare))
         changes = [b"".join(steps.prepare(*pair)) for pair in zip(routers, earlier, strict=False)]
         untimed = b""
@@ -218,6 +233,9 @@ class ProbeLoad(RoutingLoad):
                 *primer,
                 scenario.cpus,
                 len(lookups.leads) // width,
+                scenario.batch,
+                _TRAFFIC.get(scenario.traffic, 0),
+                len(lookups.changes) // (width + 2),
             )
             primer = 0, 0
             parts += [header, change]

@@ -18,6 +18,7 @@ class Lookups:
     expected: bytes  # for each address of `check`, its next hop's number in one byte
     followed: bytes = b""  # the same for each of `timed`, if the probe forwards packets
     leads: bytes = b""  # empty, or for each of `timed` an address to look up, untimed, before it
+    changes: bytes = b""  # the routes that a daemon adds and deletes, as in `RoutingLoad.routes`
 
     @cached_property
     def scenario(self) -> ProbeScenario:
@@ -26,4 +27,4 @@ class Lookups:
     def packed(self) -> bytes:
         """In the order in which guest/init/scenario.c reads them."""
         addresses = self.warmup, self.timed, self.check, self.leads
-        return b"".join((*addresses, self.followed, self.expected))
+        return b"".join((*addresses, self.followed, self.expected, self.changes))

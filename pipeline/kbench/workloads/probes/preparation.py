@@ -7,6 +7,7 @@ import numpy as np
 
 from kbench.core.grouping import grouped
 from kbench.core.scenarios import BATCH, LOOKUPS
+from kbench.core.topology import VICTIM
 from kbench.routes import next_hops
 from kbench.routes.identity import TableChoice, Tables
 from kbench.routes.next_hops import Assignment
@@ -35,7 +36,11 @@ class _RouterKey(NamedTuple):
     gateways: int | None
     forwarding: bool
     neighbours: bool
-    alone: str  # the name of a scenario that times first lookups, which no other may make before it
+    attacked: bool
+    sysctls: tuple[tuple[str, str], ...]
+    # The name of a scenario that times first lookups, which no other may make before it, or of one
+    # that changes the table.
+    alone: str
 
 
 def _router_key(table: RouteTable, scenario: ProbeScenario) -> _RouterKey:
@@ -48,7 +53,11 @@ def _router_key(table: RouteTable, scenario: ProbeScenario) -> _RouterKey:
         scenario.gateways,
         scenario.forwarding,
         scenario.neighbours,
-        scenario.name if (table.family, scenario.pattern) == (6, "range") else "",
+        scenario.attacked,
+        tuple((scenario.sysctls or {}).items()),
+        scenario.name
+        if (table.family, scenario.pattern) == (6, "range") or scenario.changes
+        else "",
     )
 
 
@@ -107,6 +116,10 @@ def _lookups(
         leads = pack(misses, width) if kind == "lookup" else b""
     else:
         warmup, timed = destinations.follow(scenario.pattern, table, chosen)
+    check = chosen.check
+    if scenario.traffic == "blackholed":
+        victim = numbers(table.family, [int(VICTIM[table.family])])
+        warmup, timed, check = (np.resize(victim, len(each)) for each in (warmup, timed, check))
     if table.family == 6 and (scenario.topology != "plain" or hops.spreads):
         warmup = timed  # each path of a route gets its per-CPU copy from its first packet
     addresses = pack(warmup, width), pack(timed, width)
@@ -114,15 +127,22 @@ def _lookups(
     workload = scenario.workload(choice, len(table), *content, *_router_traits(scenario, hops))
 
     def expected(addresses: Numbers) -> bytes:
+        if scenario.traffic == "blackholed":
+            return bytes(len(addresses))
         return pack(hops.numbers[table.match(addresses)], 1)
 
-    followed = expected(timed) if kind == "forward" else b""
-    check = chosen.check
+    followed = expected(timed) if scenario.probe.forwards else b""
     if scenario.cpus > 1:  # the guest names the first routes that its check meets
         check = np.concatenate([timed[:BATCH], check])
     elif scenario.pattern == "range":
         check = np.concatenate([timed[:: len(timed) // 100], check])
-    return Lookups(workload, *addresses, pack(check, width), expected(check), followed, leads)
+    changes = b""
+    if scenario.changes:
+        hosts = destinations.beside(table, timed, np.concatenate([warmup, timed, check]))
+        length = bytes([BITS[table.family], 0])
+        changes = b"".join(int(each).to_bytes(width) + length for each in hosts)
+    checked = pack(check, width), expected(check)
+    return Lookups(workload, *addresses, *checked, followed, leads, changes)
 
 
 def _router_traits(scenario: ProbeScenario, hops: Assignment) -> Iterator[str]:
@@ -137,3 +157,9 @@ def _router_traits(scenario: ProbeScenario, hops: Assignment) -> Iterator[str]:
         yield "no neighbours"
     if scenario.gateways:
         yield "a link for each gateway"
+    if scenario.traffic:
+        yield scenario.traffic
+    if scenario.changes:
+        yield "changes"
+    for name, value in (scenario.sysctls or {}).items():
+        yield f"{name}={value}"

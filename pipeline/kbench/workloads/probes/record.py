@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from ipaddress import ip_address
 
 from kbench.core.plan import GATEWAYS, NextHop
-from kbench.guest.record import Cycles, RecordLines
+from kbench.core.scenarios import BATCH
+from kbench.guest.record import Cycles, RecordLines, WholeCost
 from kbench.workloads.probes.lookups import Lookups
 
 _BUCKET_BITS = 5  # as in guest/init/statistics.c
@@ -79,4 +80,6 @@ def batch_cycles(lines: RecordLines) -> Cycles:
         for row in lines.numbers("buckets")
         for start, batches in zip(row[::2], row[1::2], strict=True)
     )
-    return Cycles(whole, tuple(rounds), percentiles | {"mean": total / count}, buckets)
+    ((operations, twice_mean, deferred),) = lines.numbers("mean")
+    cost = WholeCost(operations, operations / BATCH * twice_mean / 2, deferred)
+    return Cycles(whole, tuple(rounds), percentiles | {"mean": total / count}, buckets, cost)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from ipaddress import IPv6Interface, ip_address, ip_network
 
-from kbench.core.topology import IpAddress, Topology
+from kbench.core.topology import NO_RATE_LIMITS, IpAddress, Topology
 from kbench.guest import netlink, steps
 from kbench.workloads.probes.packets import Icmp, Packet
 from kbench.workloads.probes.refusals import ALWAYS, NEVER, Answer, Case
@@ -28,10 +28,6 @@ _BASE = {4: ip_address("198.18.255.0"), 6: ip_address("2001:2:0:ffff::")}
 _ROUTED_BITS = 2  # the routed network holds the next two addresses, and not the two after them
 _ROUTED, _BLACKHOLE, _SENDER, _UNROUTED = 1, 2, 5, 9
 
-_NO_RATE_LIMITS = {
-    4: {"ipv4/icmp_ratemask": "0", "ipv4/route/error_cost": "0"},
-    6: {"ipv6/icmp/ratemask": "\n", "ipv6/icmp/ratelimit": "0"},
-}
 # Before IPv6 had a ratemask, its answers drew on an allowance for the whole host, which packets
 # without a route may just have used up. It grows by one a millisecond, but only after 20 ms.
 _ALLOWANCE_MS = 50
@@ -110,7 +106,7 @@ def _ipv6_cases(topology: Topology, sound: Packet) -> Iterator[Case]:
 
 
 def _setup(topology: Topology) -> bytes:
-    sysctls = _NO_RATE_LIMITS[topology.family]
+    sysctls = NO_RATE_LIMITS[topology.family]
     if topology.family == 4:
         devices = "all", topology.ingress, *([topology.vrf.name] if topology.vrf else [])
         sysctls = sysctls | {

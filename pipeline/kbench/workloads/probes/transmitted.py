@@ -2,14 +2,16 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from ipaddress import ip_address
 
 from kbench.core.topology import Topology
+from kbench.guest.record import RecordLines
 from kbench.workloads.probes.lookups import Lookups
 
 TTL = 64  # at which packets arrive: KBENCH_TTL in kmod/uapi.h
+_DAMAGED, _INTACT, _ANSWERED = range(3)  # as in that file
 # A sound hash exceeds this many standard deviations in one of some 10 million paths.
 _DEVIATIONS = 6
 
@@ -23,14 +25,14 @@ class Tally:
     first: int  # the index of the first, among the timed packets and then the checked ones
     mac: int
     ttl: int
-    intact: bool
+    form: int
     device: str  # empty if they never left
 
     @classmethod
     def read(cls, line: str) -> "Tally":
         *numbers, device = line.split(" ", 6)
-        next_hop, count, first, mac, ttl, intact = map(int, numbers)
-        return cls(next_hop, count, first, mac, ttl, bool(intact), device)
+        next_hop, count, first, mac, ttl, form = map(int, numbers)
+        return cls(next_hop, count, first, mac, ttl, form, device)
 
 
 def faults(tallies: Sequence[Tally], lookups: Lookups, topology: Topology) -> list[str]:
@@ -44,7 +46,11 @@ def faults(tallies: Sequence[Tally], lookups: Lookups, topology: Topology) -> li
     taken: Counter[tuple[int, int]] = Counter()  # by next hop and gateway
     for tally in tallies:
         gateway = numbers.get((tally.device, tally.mac), -1)
-        if fault := _fault(tally, gateway, topology):
+        if lookups.scenario.attacked:
+            fault = _fault_of_refusal(tally, lookups.scenario.traffic == "expired", topology)
+        else:
+            fault = _fault(tally, gateway, topology)
+        if fault:
             wrong.setdefault(fault[0], []).append((tally, fault[1]))
         else:
             taken[tally.next_hop, gateway] += tally.count
@@ -58,7 +64,34 @@ def faults(tallies: Sequence[Tally], lookups: Lookups, topology: Topology) -> li
         )
     if not found and taken.total() != len(flows):
         found.append(f"only {taken.total():,} of {len(flows):,} packets were seen to leave")
-    return found or list(_imbalance(taken, flows, lookups.followed + lookups.expected, topology))
+    if found or lookups.scenario.attacked:
+        return found
+    # With ports of its own, each packet is a flow.
+    distinct = range(len(flows)) if lookups.scenario.traffic == "flows" else flows
+    return list(_imbalance(taken, distinct, lookups.followed + lookups.expected, topology))
+
+
+def faults_of_others(lines: RecordLines) -> Iterator[str]:
+    """Of a scenario with several CPUs. The first CPU's lost packets are counted again."""
+    for lost, refused in lines.numbers("others"):
+        if lost:
+            yield f"{lost:,} packets on all CPUs were lost or damaged"
+        if refused:
+            yield f"the kernel refused {refused:,} of the daemon's changes"
+
+
+def _fault_of_refusal(tally: Tally, answers: bool, topology: Topology) -> tuple[str, str] | None:
+    assert topology.attacker
+    if not tally.device:
+        return ("got no answer", "") if answers else None
+    if tally.form != _ANSWERED:
+        return "were forwarded, or answered more than once", ""
+    if (tally.device, tally.mac.to_bytes(6)) != (
+        topology.attacker.interface,
+        topology.attacker.mac,
+    ):
+        return "were answered the wrong way", f": by {tally.device}"
+    return None
 
 
 def _fault(tally: Tally, gateway: int, topology: Topology) -> tuple[str, str] | None:
@@ -69,11 +102,11 @@ def _fault(tally: Tally, gateway: int, topology: Topology) -> tuple[str, str] | 
         return "left the wrong way", f": by {tally.device} to {tally.mac.to_bytes(6).hex(':')}"
     if tally.ttl != TTL - 1:
         return "left with the wrong TTL", f": {tally.ttl}, not {TTL - 1}"
-    return None if tally.intact else ("left damaged or more than once", "")
+    return None if tally.form == _INTACT else ("left damaged or more than once", "")
 
 
 def _imbalance(
-    taken: Counter[tuple[int, int]], flows: Iterable[bytes], next_hops: bytes, topology: Topology
+    taken: Counter[tuple[int, int]], flows: Iterable[Hashable], next_hops: bytes, topology: Topology
 ) -> Iterator[str]:
     """Names the worst path, if its share is further from its weight than chance allows.
 

@@ -15,7 +15,7 @@ struct work {
 	struct phase phase;
 	void *messages;
 	u32 *starts;	/* of each message, and then the end */
-	u64 cycles;
+	u64 cycles, sleeps, asleep_us;
 };
 
 static void read_phase(struct work *work)
@@ -46,44 +46,82 @@ static void read_phase(struct work *work)
 	}
 }
 
+static bool is_dump(const struct phase *phase)
+{
+	return phase->attributes && !(phase->flags & LISTENS);
+}
+
 static struct refusals carry_out(const struct work *work)
 {
+	const struct phase *phase = &work->phase;
 	struct refusals refusals = { 0 };
 
-	if (work->phase.attributes)
+	if (is_dump(phase)) {
 		read_dump(work->messages);
-	else
-		send_requests(work->messages, work->starts, work->phase.messages, &refusals);
+		return refusals;
+	}
+	for (u32 done = 0; done < phase->messages; done += ROUTES_PER_BATCH) {
+		u32 left = phase->messages - done;
+
+		send_batch(work->messages, work->starts + done,
+			   left < ROUTES_PER_BATCH ? left : ROUTES_PER_BATCH, &refusals);
+		if (phase->flags & LISTENS)
+			read_notifications();
+	}
 	return refusals;
 }
 
-static u64 sleeps_so_far(void)
+struct usage {
+	u64 sleeps, cpu_us;
+};
+
+static struct usage usage_so_far(void)
 {
 	struct rusage usage;
 
+	/* The scheduler then adds the time since the last tick. */
+	sys(sched_yield, 0);
 	must(sys(getrusage, RUSAGE_SELF, &usage), "count init's sleeps");
-	return usage.ru_nvcsw;
+	return (struct usage){
+		usage.ru_nvcsw,
+		(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000000 +
+			usage.ru_utime.tv_usec + usage.ru_stime.tv_usec,
+	};
 }
 
-static struct refusals time_phase(struct work *work, u64 tsc_khz, u64 *sleeps)
+/* Some kernels count CPU time only in ticks. So this takes none to be lost unless init slept. */
+static void take_out_sleep(struct work *work, struct usage before, u64 tsc_khz)
+{
+	struct usage after = usage_so_far();
+	u64 awake = (after.cpu_us - before.cpu_us) * tsc_khz / 1000 ?: 1;
+
+	work->sleeps = after.sleeps - before.sleeps;
+	if (work->sleeps && awake < work->cycles) {
+		work->asleep_us = (work->cycles - awake) * 1000 / tsc_khz;
+		work->cycles = awake;
+	}
+}
+
+static struct refusals time_phase(struct work *work, u64 tsc_khz)
 {
 	bool marked = work->phase.flags & MARKED;
 	struct refusals refusals;
-	u64 start, earlier;
+	struct usage before;
+	u64 start;
 
 	finish_earlier_work();
 	if (marked) {
 		kbench_mark(MARK_PREPARE);
 		kbench_mark(MARK_TIMED);
 	}
-	earlier = sleeps_so_far();
+	before = usage_so_far();
 	if (marked)
 		kbench_mark(MARK_BEGIN);
 	start = __builtin_ia32_rdtsc();
 	refusals = carry_out(work);
 	work->cycles = __builtin_ia32_rdtsc() - start;
-	*sleeps = sleeps_so_far() - earlier;
-	if (!work->phase.attributes)
+	take_out_sleep(work, before, tsc_khz);
+	if (!is_dump(&work->phase))
 		work->cycles += time_deferred_work(tsc_khz);
 	if (marked) {
 		kbench_mark(MARK_END);
@@ -97,28 +135,31 @@ static void run_phase(u32 index, struct work *work, u64 tsc_khz)
 	const struct phase *phase = &work->phase;
 	struct refusals refusals;
 	struct dump dump = { 0 };
-	u64 sleeps = 0;
 
 	if (phase->flags & MEMORY)
 		count_memory_before_load();
-	refusals = phase->flags & TIMED ? time_phase(work, tsc_khz, &sleeps) : carry_out(work);
+	if (phase->flags & LISTENS)
+		start_listening();
+	refusals = phase->flags & TIMED ? time_phase(work, tsc_khz) : carry_out(work);
+	if (phase->flags & LISTENS)
+		stop_listening();
 	if (phase->flags & MEMORY) {
 		count_memory_after_load();
 		record_memory(index, 1);
 	}
 	if (phase->attributes)
 		dump = sum_up_dump(phase->attributes);
-	record("phase %llu %llu %u %u %u %llu", work->cycles, sleeps, refusals.count,
-	       refusals.error ?: dump.error, dump.entries, dump.checksum);
+	record("phase %llu %llu %llu %u %u %u %llu", work->cycles, work->sleeps, work->asleep_us,
+	       refusals.count, refusals.error ?: dump.error, dump.entries, dump.checksum);
 }
 
 /* With one CPU, many kernels return from a wait for RCU at once. */
 static bool waits_are_sleeps(void)
 {
-	u64 earlier = sleeps_so_far();
+	u64 earlier = usage_so_far().sleeps;
 
 	must(sys(ioctl, module_fd, KBENCH_WAIT_FOR_RCU), "wait for RCU");
-	return sleeps_so_far() > earlier;
+	return usage_so_far().sleeps > earlier;
 }
 
 static void run_phases(struct work *works)
@@ -129,6 +170,7 @@ static void run_phases(struct work *works)
 	must(sys(ioctl, module_fd, KBENCH_INFO, &info), "ask the module");
 	record("text %llu", info.text);
 	record("sleeps %u", waits_are_sleeps());
+	record("tick_ns %llu", info.tick_ns);
 	for (u32 index = 0; index < plan.scenarios; index++)
 		read_phase(&works[index]);
 	/*

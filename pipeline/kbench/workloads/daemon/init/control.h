@@ -5,7 +5,7 @@
 #include "guest.h"
 #include "netlink.h"
 
-enum { TIMED = 1, MARKED = 2, MEMORY = 4 };
+enum { TIMED = 1, MARKED = 2, MEMORY = 4, LISTENS = 8 };
 
 /* As phases.py writes it. Then come its messages, and a `struct places` for each interface. */
 struct phase {
@@ -32,6 +32,10 @@ struct dump {
 /* dump.c. Reading is timed, and summing up is not. */
 void prepare_dumps(u32 entries);
 void read_dump(const struct nlmsghdr *request);
+/* What the listener hears until it leaves takes the place of a dump. */
+void start_listening(void);
+void read_notifications(void);
+void stop_listening(void);
 struct dump sum_up_dump(u32 attributes);
 
 /* deferred.c */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Reads a netlink dump, and sums it up as record.py does. */
+/* Reads a netlink dump or a listener's notifications, and sums it up as record.py does. */
 #include "control.h"
 
 /*
@@ -12,7 +12,7 @@
 #define NEW_NEXTHOP 104
 #define NEXTHOP_GROUP 2 /* no route is told apart by the attribute with this number */
 
-static int fd;
+static int fd, listener;
 static void *buffer;
 static size_t room, used;
 
@@ -23,16 +23,47 @@ void prepare_dumps(u32 entries)
 	buffer = allocate(room);
 }
 
-void read_dump(const struct nlmsghdr *request)
+static void read_waiting(int socket)
 {
-	long size;
-
-	must(sys(sendto, fd, request, request->nlmsg_len), "ask for a dump");
-	for (used = 0; used + PIECE <= room; used += size) {
-		size = sys(recvfrom, fd, buffer + used, PIECE, MSG_DONTWAIT);
+	for (long size; used + PIECE <= room; used += size) {
+		size = sys(recvfrom, socket, buffer + used, PIECE, MSG_DONTWAIT);
 		if (size <= 0)
 			break;
 	}
+}
+
+void read_dump(const struct nlmsghdr *request)
+{
+	must(sys(sendto, fd, request, request->nlmsg_len), "ask for a dump");
+	used = 0;
+	read_waiting(fd);
+}
+
+void start_listening(void)
+{
+	struct sockaddr_nl address = {
+		.nl_family = AF_NETLINK,
+		.nl_groups = plan.family == 4 ? RTMGRP_IPV4_ROUTE : RTMGRP_IPV6_ROUTE,
+	};
+
+	listener = netlink_socket();
+	must(sys(bind, listener, &address, sizeof(address)), "listen to netlink");
+	used = 0;
+}
+
+void read_notifications(void)
+{
+	read_waiting(listener);
+}
+
+void stop_listening(void)
+{
+	struct nlmsghdr *end = buffer + used;
+
+	sys(close, listener);
+	*end = (struct nlmsghdr){ NLMSG_LENGTH(sizeof(int)), NLMSG_DONE };
+	*(int *)NLMSG_DATA(end) = 0;
+	used += end->nlmsg_len;
 }
 
 static u64 sum_up_entry(u64 value, const struct rtattr *attribute, int size, u32 attributes)
