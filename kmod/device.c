@@ -8,8 +8,6 @@
 
 #include "kbench.h"
 
-#define user_pointer(address) ((void __user *)(address))
-
 static long kbench_ioctl(struct file *file, unsigned int command, unsigned long argument)
 {
 	struct kbench_info info = { 0 };

@@ -5,8 +5,6 @@
 
 #include "probe.h"
 
-#define user_pointer(address) ((void __user *)(unsigned long)(address))
-
 /* Static, so that every job uses the same addresses. kbench_begin() guards them. */
 static union kbench_address destinations[KBENCH_MAX_BATCH], gateways[KBENCH_MAX_BATCH];
 

@@ -65,6 +65,7 @@ void kbench_stop(void);
 void kbench_signal(int mark); /* MARK_PREPARE, MARK_TIMED, MARK_LEAD or MARK_DONE */
 
 /* job.c */
+#define user_pointer(address) ((void __user *)(unsigned long)(address))
 long kbench_run(void __user *argument);
 
 /*

@@ -195,16 +195,19 @@ def delete_any_route(family: int, table: int = MAIN_TABLE) -> Message:
     return delete_route(_route(family, table))
 
 
+def _with_header(message: Message, kind: int, flags: int) -> Message:
+    header = _HEADER.pack(len(message.data), kind, flags)
+    return Message(header + message.data[_HEADER.size :], message.interfaces)
+
+
 def delete_route(route: Message) -> Message:
     """Undoes a message that adds a route."""
-    header = _HEADER.pack(len(route.data), _DELROUTE, _REQUEST)
-    return Message(header + route.data[_HEADER.size :], route.interfaces)
+    return _with_header(route, _DELROUTE, _REQUEST)
 
 
 def replace_route(route: Message) -> Message:
     """Makes a message that adds a route take the place of the one to its prefix."""
-    header = _HEADER.pack(len(route.data), _NEWROUTE, _REQUEST | _REPLACE)
-    return Message(header + route.data[_HEADER.size :], route.interfaces)
+    return _with_header(route, _NEWROUTE, _REQUEST | _REPLACE)
 
 
 def route_to(route: Message, prefix: bytes) -> Message:

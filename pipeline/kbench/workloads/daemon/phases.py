@@ -74,15 +74,21 @@ class _Route:
     message: Message
 
 
+def _routes(topology: Topology, wanted: Iterable[tuple[bytes, Neighbour]]) -> list[_Route]:
+    """A route for each prefix and gateway."""
+    templates = {gateway: netlink.new_route(gateway) for gateway in topology.gateways}
+    return [
+        _Route(prefix, gateway, netlink.route_to(templates[gateway], prefix))
+        for prefix, gateway in wanted
+    ]
+
+
 def script_phases(script: Script, family: Family, rows: bytes) -> tuple[Phase, ...]:
     """`rows` holds the table, as `RoutingLoad.routes` does."""
     topology = router(family)
     size = 6 if family == 4 else 18
-    templates = [netlink.new_route(gateway) for gateway in topology.gateways]
-    routes = [
-        _Route(row[:-1], topology.gateways[row[-1]], netlink.route_to(templates[row[-1]], row[:-1]))
-        for row in (rows[at : at + size] for at in range(0, len(rows), size))
-    ]
+    entries = (rows[at : at + size] for at in range(0, len(rows), size))
+    routes = _routes(topology, ((row[:-1], topology.gateways[row[-1]]) for row in entries))
     part = routes[: len(routes) // _GROWTH]
     if script == "routes":
         first, second = _route_work(topology, part), _route_work(topology, routes)
@@ -136,13 +142,8 @@ def _replacement(topology: Topology, routes: Sequence[_Route], present: int) -> 
     """Every route gets a gateway that it has not had. `present` of them were replaced before."""
     yield Phase([each.message for each in routes[present:]], "add a route")
     gateways, shift = topology.gateways, 2 if present else 1
-    successors = zip(gateways, (*gateways[shift:], *gateways[:shift]), strict=True)
-    templates = {old: (new, netlink.new_route(new)) for old, new in successors}
-    routes = [
-        _Route(each.prefix, gateway, netlink.route_to(template, each.prefix))
-        for each in routes
-        for gateway, template in [templates[each.gateway]]
-    ]
+    successor = dict(zip(gateways, (*gateways[shift:], *gateways[:shift]), strict=True))
+    routes = _routes(topology, ((each.prefix, successor[each.gateway]) for each in routes))
     requests = [netlink.replace_route(each.message) for each in routes]
     identity = netlink.ROUTE_IDENTITY
     yield Phase(requests, "replace a route", "replace", len(routes), False, identity, requests)
