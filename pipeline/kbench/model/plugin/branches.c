@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Branch prediction: a tournament of a counter per branch and counters per global history, the
- * last target per history for indirect branches, and a stack of return addresses.
+ * Branch prediction. Directions follow TAGE: a counter for each branch, overruled by tagged
+ * counters for ever longer global histories. An indirect branch goes to its last target under the
+ * same history, and a return to the top of a stack of addresses.
  *
  * A branch is known by its rank in order of first execution, so moving code changes nothing. The
  * tables are far larger than a CPU's, whose tags keep two hot branches from sharing an entry.
@@ -11,22 +12,26 @@
 #include "model.h"
 
 #define BRANCHES	(1u << 14)
-#define HISTORY_BITS	20
-#define PATTERN_BITS	22
+#define HISTORIES	4	/* of 8, 16, 32 and 64 branches */
+#define PATTERN_BITS	18
 #define TARGET_BITS	18
 #define RETURNS		32
 
 static struct map ranks;
 
-/* Counters run from -2 to 1; 0 and above say "taken", or "trust the history". */
+/* Counters run from -4 to 3; 0 and above say "taken". */
+struct pattern {
+	uint16_t tag;
+	int8_t counter;
+};
+
 static struct {
 	int8_t bias[BRANCHES];
-	int8_t chooser[BRANCHES];
-	int8_t patterns[1u << PATTERN_BITS];
+	struct pattern patterns[HISTORIES][1u << PATTERN_BITS];
 	uint64_t targets[1u << TARGET_BITS];
 	uint64_t returns[RETURNS];
 	unsigned int depth;
-	uint32_t history;
+	uint64_t history;
 } state;
 
 void branches_reset(void)
@@ -48,42 +53,63 @@ static uint32_t rank_of(struct branch *branch)
 	return branch->rank;
 }
 
-static size_t slot(uint32_t rank, int history_bits, int slot_bits)
+static uint64_t hash(uint32_t rank, int history_bits)
 {
-	uint64_t key = (uint64_t)rank << history_bits |
-		       (state.history & ((1u << history_bits) - 1));
+	uint64_t key = (state.history & ~0ull >> (64 - history_bits)) * 0x9e3779b97f4a7c15ull;
 
+	key = (key ^ key >> 32) + rank;
 	key *= 0x9e3779b97f4a7c15ull;
-	key ^= key >> 32;
-	return (key * 0x9e3779b97f4a7c15ull) >> (64 - slot_bits);
+	return (key ^ key >> 32) * 0x9e3779b97f4a7c15ull;
 }
 
 static void train(int8_t *counter, bool up)
 {
-	if (up ? *counter < 1 : *counter > -2)
+	if (up ? *counter < 3 : *counter > -4)
 		*counter += up ? 1 : -1;
 }
 
+/* The slot of a branch under its nth history, and the tag that it has there, which is never 0. */
+static struct pattern *pattern_of(uint32_t rank, int n, uint16_t *tag)
+{
+	uint64_t key = hash(rank, 8 << n);
+
+	*tag = key >> 30 | 1;
+	return &state.patterns[n][key >> (64 - PATTERN_BITS)];
+}
+
+/* The longest history whose counter is not weak decides. A miss starts a still longer one. */
 static bool predict_direction(uint32_t rank, bool taken)
 {
-	int8_t *bias = &state.bias[rank % BRANCHES];
-	int8_t *chooser = &state.chooser[rank % BRANCHES];
-	int8_t *pattern = &state.patterns[slot(rank, HISTORY_BITS, PATTERN_BITS)];
-	bool bias_right = (*bias >= 0) == taken;
-	bool pattern_right = (*pattern >= 0) == taken;
-	bool right = *chooser >= 0 ? pattern_right : bias_right;
+	int8_t *longest = &state.bias[rank % BRANCHES], *sure = longest;
+	struct pattern *pattern;
+	int longer = 0;
+	uint16_t tag;
+	bool right;
 
-	if (bias_right != pattern_right)
-		train(chooser, pattern_right);
-	train(bias, taken);
-	train(pattern, taken);
+	for (int n = 0; n < HISTORIES; n++) {
+		pattern = pattern_of(rank, n, &tag);
+		if (pattern->tag != tag)
+			continue;
+		longest = &pattern->counter;
+		longer = n + 1;
+		if (*longest != 0 && *longest != -1)
+			sure = longest;
+	}
+	right = (*sure >= 0) == taken;
+	if (!right && (*longest >= 0) != taken && longer < HISTORIES) {
+		pattern = pattern_of(rank, longer, &tag);
+		*pattern = (struct pattern){ tag, taken ? 0 : -1 };
+	}
+	if (sure != longest)
+		train(sure, taken);
+	train(longest, taken);
 	state.history = state.history << 1 | taken;
 	return right;
 }
 
 static bool predict_target(uint32_t rank, uint64_t target)
 {
-	uint64_t *last = &state.targets[slot(rank, 4, TARGET_BITS)];
+	uint64_t *last = &state.targets[hash(rank, 4) >> (64 - TARGET_BITS)];
 	bool right = *last == target;
 
 	*last = target;
