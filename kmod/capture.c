@@ -16,20 +16,28 @@ static bool is_kind(const struct net_device *device, const char *kind)
 	return device->rtnl_link_ops && !strcmp(device->rtnl_link_ops->kind, kind);
 }
 
-static bool leads_nowhere(const struct net_device *device)
+/* Software devices pass packets on to each other. Only hardware and a tun device let them out. */
+static bool leads_away(const struct net_device *device)
 {
-	return !(device->flags & IFF_UP) || device->flags & IFF_LOOPBACK ||
-	       is_kind(device, "dummy") || is_kind(device, "vrf");
+	return device->flags & IFF_UP && !(device->flags & IFF_LOOPBACK) &&
+	       (!device->rtnl_link_ops || device->dev.parent || is_kind(device, "tun"));
 }
 
 /* On a machine with a real network, the packets would flood it. */
 static int check_devices(const struct net_device *ingress)
 {
 	struct net_device *device;
+	int error = 0;
+	struct net *net;
 
-	for_each_netdev(&init_net, device)
-		if (!leads_nowhere(device))
-			return -EPERM;
+	rcu_read_lock();
+	for_each_net_rcu(net)
+		for_each_netdev(net, device)
+			if (leads_away(device))
+				error = -EPERM;
+	rcu_read_unlock();
+	if (error)
+		return error;
 	return ingress && is_kind(ingress, "dummy") ? 0 : -ENODEV;
 }
 

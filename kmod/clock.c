@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The TSC's rate as a KVM host knows it. The guest's own estimate comes from an emulated PIT, and
- * on a nested or busy host it is wrong or missing.
+ * What the host knows better. A KVM guest's own estimate of the TSC's rate comes from an emulated
+ * PIT, and on a nested or busy host it is wrong or missing. User-Mode Linux counts CPU time in ticks.
  */
 #include <linux/gfp.h>
 #include <linux/io.h>
@@ -15,7 +15,25 @@ u32 kbench_host_tsc_khz(void)
 {
 	return 0;
 }
+
+#define HOST_CLOCK_GETTIME	228
+#define HOST_THREAD_CPU_CLOCK	3
+
+/* This code runs in a process of the host, so its system call goes there. */
+long kbench_host_cpu_ns(void)
+{
+	long time[2], result = HOST_CLOCK_GETTIME;
+
+	asm volatile("syscall" : "+a"(result) : "D"(HOST_THREAD_CPU_CLOCK), "S"(time)
+		     : "rcx", "r11", "memory");
+	return result ? 0 : time[0] * 1000000000 + time[1];
+}
 #else
+
+long kbench_host_cpu_ns(void)
+{
+	return 0;
+}
 
 #define KVM_SIGNATURE_LEAF	0x40000000
 #define KVM_FEATURES_LEAF	0x40000001

@@ -27,6 +27,10 @@ static long kbench_ioctl(struct file *file, unsigned int command, unsigned long 
 		return copy_to_user(user_pointer(argument), &info, sizeof(info)) ? -EFAULT : 0;
 	case KBENCH_HOST_TSC:
 		return kbench_host_tsc_khz();
+	case KBENCH_HOST_CPU_TIME:
+		return kbench_host_cpu_ns();
+	case KBENCH_ONLINE_CPUS:
+		return num_online_cpus();
 	case KBENCH_SPARE_PERCPU:
 		return kbench_spare_percpu();
 	case KBENCH_FILL_PERCPU:

@@ -120,6 +120,8 @@ ssize_t kbench_scan(const struct kbench_scan *scan, bool verbose, char *page);
 
 /* clock.c. Returns 0 unless this is a KVM guest. */
 u32 kbench_host_tsc_khz(void);
+/* Returns 0 unless this is User-Mode Linux. */
+long kbench_host_cpu_ns(void);
 
 /* neighbours.c */
 void kbench_spread_neighbours(void);

@@ -123,5 +123,8 @@ struct kbench_info {
 #define KBENCH_SPREAD_NEIGHBOURS _IO('k', 0xba)
 /* Like a probe that forwards, this fails with EPERM while an interface that leads away is up. */
 #define KBENCH_INJECT	_IOWR('k', 0xbb, struct kbench_injection)
+/* Returns the nanoseconds of CPU that User-Mode Linux has had from its host, or 0 elsewhere. */
+#define KBENCH_HOST_CPU_TIME _IO('k', 0xbc)
+#define KBENCH_ONLINE_CPUS _IO('k', 0xbd)
 
 #endif

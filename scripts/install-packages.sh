@@ -1,15 +1,17 @@
 #!/bin/sh
 # Installs the Debian or Ubuntu packages that are missing, after naming them.
 # Usage: install-packages.sh run|demo|test|test-extra
+# MORE_PACKAGES may name others.
 set -eu
 
 packages="git make gcc libc6-dev binutils ccache flex bison bc perl libelf-dev libssl-dev
-	qemu-system-x86 bubblewrap python3 python3-venv ca-certificates xz-utils bzip2"
+	qemu-system-x86 bubblewrap python3 python3-venv ca-certificates xz-utils bzip2 iproute2 procps
+	${MORE_PACKAGES:-}"
 case ${1:-} in
 run) ;;
 demo) packages="$packages linux-source" ;;
 test | test-extra) packages="$packages linux-source shellcheck busybox-static kmod chromium
-	lava-dispatcher valgrind git-email libmailtools-perl" ;;
+	lava-dispatcher valgrind git-email libmailtools-perl iperf3 nftables" ;;
 *)
 	echo "usage: $0 run|demo|test|test-extra" >&2
 	exit 2

@@ -29,6 +29,22 @@ on:
         description: Fail if no scenario runs the code that the change alters.
         type: boolean
         default: false
+      exec:
+        description: A script or program of the repository to time, in place of the default suites.
+        type: string
+        default: ""
+      exec-setup:
+        description: A script that runs before it, and is not timed.
+        type: string
+        default: ""
+      programs:
+        description: The runner's programs that they run, separated by spaces.
+        type: string
+        default: ""
+      packages:
+        description: The Ubuntu packages of those programs, for a hosted runner.
+        type: string
+        default: ""
       results-branch:
         description: The branch that keeps the results.
         type: string
@@ -49,6 +65,10 @@ env:
   KBENCH_REPO: ${{ inputs.tree }}
   KBENCH_BRANCH: ${{ inputs.results-branch }}
   KBENCH_TIME_LIMIT: ${{ inputs.time-limit }}
+  KBENCH_EXEC: ${{ inputs.exec }}
+  KBENCH_EXEC_SETUP: ${{ inputs.exec-setup }}
+  KBENCH_PROGRAM: ${{ inputs.programs }}
+  MORE_PACKAGES: ${{ inputs.packages }}
   REV: ${{ inputs.rev || github.event.pull_request.head.sha || github.sha }}
   BASE: ${{ inputs.base || github.event.pull_request.base.sha }}
   # Reviews and their comments start a run on a pull request's head too.

@@ -16,7 +16,7 @@ from tests.support.toy import cost
 class ScriptScenario(ScenarioRecord, frozen=True, kw_only=True):
     function: str = "shell"
     script: str
-    programs: tuple[str, ...] = ()
+    kconfig: tuple[str, ...] = ()
 
 
 class ScriptLoad(Load):
@@ -54,10 +54,8 @@ class Scripts(WorkloadKind):
 @pytest.fixture(autouse=True)
 def scripts(tmp_path, monkeypatch):
     kind = Scripts()
-    kind.kconfig = [tmp_path / "script.config"]
-    kind.kconfig[0].write_text("CONFIG_PREEMPT=y\n")
     monkeypatch.setattr(workloads, "KINDS", [kind, *workloads.KINDS])
-    table = 'name = "mine"\nscript = "true"\nprograms = ["ip"]\n'
+    table = 'name = "mine"\nscript = "true"\nkconfig = ["CONFIG_PREEMPT=y"]\n'
     (tmp_path / "kbench.toml").write_text(f"[[scenarios]]\n{table}")
 
 
@@ -76,7 +74,9 @@ def test_it_is_searched_by_its_own_floor_and_metric_on_its_own_config(cli, toy, 
     assert "CONFIG_PREEMPT=y" in meters["model"].booted[0].kernel.config.read_text()
 
     (stored,) = {each.workload.scenario for each in Store(tmp_path / "results").measurements()}
-    assert ScriptScenario.of(stored) == ScriptScenario(name="mine", script="true", programs=("ip",))
+    assert ScriptScenario.of(stored) == ScriptScenario(
+        name="mine", script="true", kconfig=("CONFIG_PREEMPT=y",)
+    )
 
 
 def test_other_scenarios_get_neither_its_config_nor_a_new_key(cli, meters):

@@ -10,6 +10,7 @@ from kbench.bisection.journal import Journal
 from kbench.bisection.search.yes_no import YesNoSearch, first_after
 from kbench.bisection.tester import NO_REVERT, Bisection, Tester
 from kbench.compare import rates
+from kbench.compare.scenario import FLAKY
 from kbench.compare.sequential import fewest_pairs
 from kbench.core.breakage import Breakage, of_failure, same_failure
 from kbench.core.errors import BootError, CommitError, first_line
@@ -85,7 +86,10 @@ def _repeatable(
     tester: Tester, scenario: Scenario, breakage: Breakage | None, good: str, bad: str
 ) -> Fault:
     def answers_wrongly(commit: str) -> bool:
-        return _available(tester.read(commit, scenario), scenario).status == "broken"
+        reading = _available(tester.read(commit, scenario), scenario)
+        if reading.intermittent:
+            raise CommitError(f"{FLAKY}: {reading.detail}")
+        return reading.status == "broken"
 
     if breakage is None:
         return Fault(scenario, _NAMES["answers"], answers_wrongly)

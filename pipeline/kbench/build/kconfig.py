@@ -6,7 +6,7 @@ import lzma
 import re
 import tomllib
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -197,11 +197,12 @@ def request(settings: BuildSettings, variant: Variant, arch: str) -> ConfigReque
     whole = read_whole(settings.config) if settings.config else {}
     required = _ours("required") | _ours(MACHINES[arch].required_config)
     fragments = [*map(read, settings.kconfig), parse("\n".join(variant.kconfig), "the variant")]
-    chosen = merge(*fragments)
+    chosen = merge(*fragments, _of_scenarios(settings.scenario_kconfig))
     for name, value in required.items():
         if chosen.get(name, value) != value:
             raise UsageError(f"CONFIG_{name}={chosen[name]}: the benchmark needs it to be {value}")
-    start = _portable(whole) if whole else _ours("small") | _ours("router")
+    features = _ours("programs") | _ours("router")
+    start = _portable(whole) | _built_in(features, whole) if whole else _ours("small") | features
     ours = start | _ours(MACHINES[arch].wanted_config) | _ours("forced") | required
     # No two of ours are in one choice, so they can be sorted. Then a reordering renames no series.
     return ConfigRequest(merge(whole, dict(sorted(ours.items())), chosen), required, chosen, whole)
@@ -209,6 +210,21 @@ def request(settings: BuildSettings, variant: Variant, arch: str) -> ConfigReque
 
 def _ours(name: str) -> Options:
     return read(shipped("kconfigs") / f"{name}.config") if name else {}
+
+
+def _of_scenarios(lines: Sequence[str]) -> Options:
+    """One kernel serves all the scenarios of a command, so they must agree."""
+    options: Options = {}
+    for line in lines:
+        for name, value in parse(line, "a scenario's kconfig").items():
+            if options.setdefault(name, value) != value:
+                raise UsageError(f"two scenarios disagree on CONFIG_{name}: run them one at a time")
+    return options
+
+
+def _built_in(features: Options, whole: Options) -> Options:
+    """The guest loads none of the tree's modules."""
+    return {name: "y" for name in features if (features[name], whole.get(name)) == ("y", "m")}
 
 
 def _portable(whole: Options) -> Options:

@@ -21,7 +21,7 @@ def scenarios(
     def read(table: dict[str, Any]) -> ListedScenario:
         suites = _suites(table.pop("suites", []))
         scenario = workloads.read_scenario(table, own_probes)
-        for name in scenario.metrics:
+        for name in () if workloads.kind_of(scenario.probe).has_own_metrics else scenario.metrics:
             choose("metric", name, metrics)
         if "growth" in scenario.metrics and TIME not in scenario.metrics:
             raise ValueError("metrics: growth is judged with time; name both")
@@ -31,11 +31,13 @@ def scenarios(
 
 
 def metrics(tables: list[Any], known: Mapping[str, Metric]) -> list[Metric]:
-    """Each table names a known metric, and changes the keys that it gives."""
+    """Each table changes some keys of a known metric, or defines one that a command prints."""
 
     def read(table: dict[str, Any]) -> Metric:
         for key in table:
             choose("key", key, Metric.__struct_fields__)
+        if table.keys() >= {"unit", "better", "floor"} and table.get("name") not in [*known]:
+            return convert(table, Metric)
         choose("name", table.get("name"), known)
         return convert(structs.asdict(known[table["name"]]) | table, Metric)
 

@@ -46,7 +46,9 @@ def read_folders(folders: Iterable[Path], listing: Listing) -> OwnProbes:
         contents |= here
     for path, content in contents.items():
         with _naming(path):
-            listing.add(catalog.read_entries(_tables(content, "scenarios"), own.probes))
+            listing.add(
+                catalog.read_entries(_tables(content, "scenarios"), own.probes), path.parent
+            )
     return own
 
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,9 @@ import platformdirs
 from msgspec.structs import replace
 
 from kbench import catalog, workloads
+from kbench.cli.exec_options import EXEC_OPTIONS, exec_scenario
 from kbench.cli.guard import DEFAULT_FILE, Guard, guarding
-from kbench.cli.options import CHOICE, OPTIONS
+from kbench.cli.options import CHOICE, EXEC, OPTIONS
 from kbench.cli.settings_file import read_settings
 from kbench.core.errors import UsageError
 from kbench.core.metrics import TIME
@@ -41,13 +42,19 @@ def merge(given: Mapping[str, Any], path: Path | None, guard: Guard | None = Non
     path = path or DEFAULT_FILE
     file = read_settings(path, table, given.get("scenario_dir") or (), guard.vet)
     given_values = {name: value for name, value in given.items() if value not in (None, ())}
-    overridden = CHOICE if given_values.keys() & CHOICE else ()
+    overridden = CHOICE if given_values.keys() & {*CHOICE, EXEC} else ()
     values = {name: value for name, value in file.values.items() if name not in overridden}
     values |= given_values
     values |= {name: _names(values.get(name, ())) for name in CHOICE}
+    if EXEC in file.values.keys() - given_values.keys() and overridden:
+        values = values if EXEC in values["scenario"] else _without(values, EXEC_OPTIONS)
     flags = list(_flags(values))
     names, suites = values.pop("scenario"), values.pop("suite")
     values.pop("scenario_dir", None)
+    if own := exec_scenario(values):
+        file.listing.add([own])
+        names = [*names, EXEC] if EXEC not in names else names
+    values = _without(values, EXEC_OPTIONS)
     if file.defines_scenarios or file.accept or file.variants or file.metrics:
         flags.append(("--settings", path))
 
@@ -78,11 +85,16 @@ def merge(given: Mapping[str, Any], path: Path | None, guard: Guard | None = Non
     scenarios = _with_rules(file.listing.choose(names, suites), values.pop("rules", None))
     if "routes" in given and "routes" in values and (suites or not names):
         scenarios = _served_by(values, scenarios, names)
-    values["kconfig"] = (*workloads.kconfig(scenarios), *values.get("kconfig", ()))
+    folders = (file.listing.entries[each.name].folder for each in scenarios)
+    located = [
+        workloads.locate(*pair, guard.input) for pair in zip(scenarios, folders, strict=True)
+    ]
     return Settings(
         **values,
         rule=rule,
-        scenarios=scenarios,
+        scenarios=tuple(each for each, _ in located),
+        host_files={each.name: files for each, files in located if files},
+        scenario_kconfig=tuple(line for each in scenarios for line in workloads.config_lines(each)),
         named=frozenset(names),
         listing=file.listing,
         probes=tuple(file.own.probes.values()),
@@ -94,6 +106,10 @@ def merge(given: Mapping[str, Any], path: Path | None, guard: Guard | None = Non
         flags=tuple(word for flag, value in flags for word in _public(flag, value)),
         own_flags=tuple(without_credentials(str(word)) for pair in flags for word in pair),
     )
+
+
+def _without(values: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if name not in names}
 
 
 def _vet_paths(guard: Guard, values: dict[str, Any]) -> None:

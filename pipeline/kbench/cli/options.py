@@ -60,6 +60,7 @@ class Option:
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
+_ANY_PATH = click.Path(exists=True, path_type=Path)
 POSITIVE = Number(0, min_open=True)
 COUNT = click.IntRange(1)
 INTERVAL = click.option(
@@ -81,6 +82,11 @@ OPTIONS = (
     Option("scenario", "bench", _TEXT, "Run this scenario; repeatable.", "NAME", True),
     Option("scenario_dir", "store", FOLDER, "Your own scenarios and probes; repeatable.",
            multiple=True),
+    Option("exec", "bench", FILE, "Time this program or script, as the scenario exec."),
+    Option("exec_setup", "bench", FILE, "A script that runs before it, and is not timed."),
+    Option("exec_file", "bench", _ANY_PATH, "A file or folder that it needs; repeatable.",
+           multiple=True),
+    Option("program", "bench", _TEXT, "A program that it runs; repeatable.", "NAME|PATH", True),
     Option("routes", "bench", FILE, "A routing table to use for the Internet scenarios."),
     Option("routes_format", "table", click.Choice(list(FORMATS)),
            "The table's format. [told by its content]"),
@@ -138,3 +144,4 @@ OPTIONS = (
 
 # Together these say what runs, so a flag for one overrides the variables and keys of both.
 CHOICE = ("suite", "scenario")
+EXEC = "exec"  # the option, and its scenario

@@ -12,7 +12,7 @@ import msgspec
 from kbench import catalog
 from kbench.catalog import entries
 from kbench.catalog.folders import OwnProbes, read_folders
-from kbench.cli.options import OPTIONS, Option
+from kbench.cli.options import EXEC, OPTIONS, Option
 from kbench.core.errors import UsageError
 from kbench.core.keys import choose
 from kbench.core.metrics import Metric
@@ -61,7 +61,8 @@ def read_settings(
     _take_keys(found, {key: table[key] for key in table if key not in first}, path, vet)
     try:
         for accept in found.accept:
-            choose("scenario", accept.scenario, found.listing.entries)
+            choose("scenario", accept.scenario, [*found.listing.entries, EXEC])
+            choose("metric", accept.metric, [*catalog.metrics(), *(m.name for m in found.metrics)])
     except ValueError as error:
         raise UsageError(f"{path}: accept: {error}") from error
     return found
@@ -82,8 +83,6 @@ def _listed(value: Any) -> list[Any]:
 def _take(found: SettingsFile, name: str, value: Any, folder: Path, vet: Vet) -> None:
     if name == "accept":
         found.accept = msgspec.convert(_listed(value), tuple[Accept, ...])
-        for accept in found.accept:
-            choose("metric", accept.metric, catalog.metrics())
     elif name == "metrics":
         found.metrics = tuple(entries.metrics(_listed(value), catalog.metrics()))
     elif name == "variants":
@@ -91,7 +90,7 @@ def _take(found: SettingsFile, name: str, value: Any, folder: Path, vet: Vet) ->
     elif name in ("scenario", "scenarios"):
         # Under either key, a table defines a scenario and a string chooses one.
         tables = [item for item in _listed(value) if isinstance(item, dict)]
-        found.listing.add(catalog.read_entries(tables, found.own.probes))
+        found.listing.add(catalog.read_entries(tables, found.own.probes), folder)
         found.defines_scenarios |= bool(tables)
         if names := [item for item in _listed(value) if not isinstance(item, dict)]:
             found.values["scenario"] = msgspec.convert(names, tuple[str, ...])
@@ -120,4 +119,6 @@ def _convert(option: Option, value: Any, folder: Path, vet: Vet) -> Any:
         return path
     if option.name == "repo" and not is_url(text):
         text = str(folder / Path(text).expanduser())
+    if option.name == "program" and "/" in text:
+        text = str((folder / Path(text).expanduser()).absolute())
     return option.type.convert(text, None, None)

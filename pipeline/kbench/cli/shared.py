@@ -8,7 +8,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from kbench.cli.options import CHOICE, FILE, OPTIONS, Command, Group, UntrustedChange
+from kbench.cli.options import CHOICE, EXEC, FILE, OPTIONS, Command, Group, UntrustedChange
 from kbench.core.errors import KvmError
 from kbench.system.settings import Settings, with_model_instead
 
@@ -18,7 +18,7 @@ _STORELESS = ("scenarios", "routes", "detect", "doctor", "demo", "info", "clean"
 def _let_flags_choose(given: dict[str, Any]) -> None:
     """A flag that chooses scenarios overrides all the variables that choose them."""
     source = click.get_current_context().get_parameter_source
-    if flags := [name for name in CHOICE if source(name) is ParameterSource.COMMANDLINE]:
+    if flags := [name for name in (*CHOICE, EXEC) if source(name) is ParameterSource.COMMANDLINE]:
         given.update((name, ()) for name in CHOICE if name not in flags)
 
 

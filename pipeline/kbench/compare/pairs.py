@@ -11,7 +11,7 @@ from kbench.compare.scenario import as_required, in_doubt, judge_scenario, with_
 from kbench.compare.sequential import Judgement, judge
 from kbench.core.faults import FaultCount
 from kbench.core.figures import Figure, read_figures
-from kbench.core.metrics import Metric
+from kbench.core.metrics import Metric, with_own
 from kbench.core.records import Measurement, Reading
 from kbench.core.rule import Rule
 from kbench.core.runs import MetricResult, ScenarioResult
@@ -37,6 +37,7 @@ class Pairs:
         for side, outcome in zip(self._sides, (base, head), strict=True):
             side.extend([] if outcome is None else [outcome])
         if _is_sound(base) and _is_sound(head):
+            self._metrics = with_own(self._metrics, (*base.own_metrics, *head.own_metrics))
             self._figures.append((read_figures(base), read_figures(head)))
 
     def usable(self) -> list[Metric]:

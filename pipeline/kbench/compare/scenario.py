@@ -1,6 +1,7 @@
 """The verdict on one scenario, from its measurements on two kernels.
 
     broken         The head gives wrong answers, or prints a warning that the base does not.
+    inconclusive   Under the model, a script fails with only some seeds.
     unavailable    A side cannot run the scenario, the base gives wrong answers, or no metric has
                    a figure on both sides. A run can still pass only if a kernel lacks the feature.
 
@@ -25,12 +26,14 @@ from kbench.compare.run import overall
 from kbench.core.breakage import Breakage
 from kbench.core.faults import FaultCount
 from kbench.core.figures import figures
-from kbench.core.metrics import SHARED_READS, SHARED_WRITES, TIME, Metric
+from kbench.core.metrics import SHARED_READS, SHARED_WRITES, TIME, Metric, with_own
 from kbench.core.records import NEEDS_PORTING, Measurement
 from kbench.core.releases import release_key
 from kbench.core.rule import Rule
 from kbench.core.runs import MetricResult, ScenarioResult, Verdict
 from kbench.core.warnings import new_warnings
+
+FLAKY = "it fails with only some seeds"
 
 
 def judge_scenario(
@@ -58,11 +61,13 @@ def judge_scenario(
         head_measurement=head.id,
     )
     if special := _without_figures(base, head):
-        result = replace(result, verdict=special[0], note=special[1])
+        output = next((each.output for each in (head, base) if each.status != "ok"), "")
+        result = replace(result, verdict=special[0], note=special[1], output=output)
         excused = _is_excused(base, head) and _is_excused(head, base)
         return result if excused else as_required(result)
 
     old, new = figures(base), figures(head)
+    metrics = with_own(metrics, (*base.own_metrics, *head.own_metrics))
     judged = judge_figures(rule, metrics, old, new, accepted)
     # Only the model counts shared lines.
     named = set(head.workload.scenario.metrics) - {SHARED_WRITES, SHARED_READS}
@@ -137,6 +142,11 @@ def head_failed(scenario: str, breakage: Breakage, *faults: FaultCount) -> Scena
 
 
 def _without_figures(base: Measurement, head: Measurement) -> tuple[Verdict, str] | None:
+    if head.workload.scripted and base.status == head.status == "broken":
+        return "unavailable", f"it fails on the base too: {base.detail}"
+    for side, measurement in (("head", head), ("base", base)):
+        if is_flaky(measurement):
+            return "inconclusive", f"in the {side}, {FLAKY}: {measurement.detail}"
     if head.status == "broken":
         also = " (the base is broken too)" if base.status == "broken" else ""
         return "broken", head.detail + also
@@ -146,6 +156,11 @@ def _without_figures(base: Measurement, head: Measurement) -> tuple[Verdict, str
         if measurement.status == "unavailable":
             return "unavailable", f"in the {side}: {measurement.detail}"
     return None
+
+
+def is_flaky(measurement: Measurement) -> bool:
+    """Each kernel has its own luck with the seeds, so the model cannot tell whose fault that is."""
+    return measurement.deterministic and measurement.intermittent
 
 
 def _is_excused(side: Measurement, other: Measurement) -> bool:
@@ -161,7 +176,7 @@ def lacks_feature(unavailable: Measurement) -> bool:
 
 
 def _breakage(base: Measurement, head: Measurement) -> Breakage | None:
-    if _has_lost(head, base):
+    if _has_lost(head, base) and not is_flaky(head):
         return Breakage(kind="module", detail=f"{head.scenario} is lost: {head.detail}")
     if base.status == head.status == "ok" and (news := new_warnings(base.warnings, head.warnings)):
         return Breakage(kind="warning", detail=f"the kernel warns: {', '.join(news)}")

@@ -59,9 +59,9 @@ X86_64 = Machine(
     # An invariant TSC is not migratable. Counters would cost exits and probe MSRs that old kernels
     # get wrong, and memory that the host has yet to provide would fault inside a timed lookup.
     qemu_timed="-accel kvm -cpu host,migratable=off,pmu=off -mem-prealloc",
-    # One instruction is one nanosecond, and neither the host's clock nor its entropy gets in.
+    # An instruction is 2^shift nanoseconds, and neither the host's clock nor its entropy gets in.
     qemu_emulated=(
-        "-accel tcg -cpu qemu64,+popcnt,+rdtscp -icount shift=0,sleep=off"
+        "-accel tcg -cpu qemu64,+popcnt,+rdtscp -icount shift={shift},sleep=off"
         " -rtc base=2020-01-01,clock=vm -seed 1"
     ),
     lava_arch="amd64",

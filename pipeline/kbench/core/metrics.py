@@ -1,8 +1,10 @@
 """A metric is one thing that is judged of a scenario, such as its time or its memory."""
 
+import math
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 Better = Literal["lower", "higher"]
 
@@ -20,6 +22,31 @@ class Metric(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     floor: Annotated[float, Meta(gt=0, lt=1e18)]  # the least change that counts
     relative_floor: Annotated[float, Meta(ge=0, le=1)] = 0.0  # the same, as a part of the base
     modelled: bool = False  # under `model` it comes from the simulated CPU, and is not counted
+
+
+# The time for which a piece of work is off the CPU.
+SLEEP = Metric(name="sleep", unit="ms", floor=1.0, relative_floor=0.1)
+
+
+def sleep_values(ms: float, tick_ms: float) -> tuple[float, ...]:
+    """The figure, between two whose distance is its uncertainty, and so its MAD.
+
+    A wait that ends at a tick is longer or shorter by where in a tick it began, which any change
+    of speed moves. There are at most ms / tick_ms such waits, and they add up as random errors do.
+    """
+    error = min(ms, math.sqrt(ms * tick_ms))
+    return round(ms - error, 3), round(ms, 3), round(ms + error, 3)
+
+
+def with_own(metrics: Iterable[Metric], own: Iterable[Metric]) -> list[Metric]:
+    """Add the metrics that a command has brought. It can only raise the floor of time."""
+    found = {each.name: each for each in metrics}
+    for each in own:
+        if each.name != TIME:
+            found.setdefault(each.name, each)
+        elif TIME in found and found[TIME].relative_floor < each.relative_floor:
+            found[TIME] = structs.replace(found[TIME], relative_floor=each.relative_floor)
+    return list(found.values())
 
 
 def key(scenario: str, metric: str) -> str:

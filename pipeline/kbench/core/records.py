@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from kbench.core.metrics import Metric
 from kbench.core.scenarios import Scenario
 
 FORMAT = 2
@@ -58,11 +59,12 @@ class Workload(Struct, frozen=True, kw_only=True):
     """What the kernel was made to do for one measurement."""
 
     scenario: Scenario
-    source: str  # "synthetic", or the base name of the user's file
+    source: str  # "synthetic", or the base name of the user's file; empty without a table
     routes: int
     digest: str  # of the routes and destinations; equal digests are comparable
     version: int = 1  # of the way to make a workload: its routes, destinations and router
     probe_version: int = 1
+    scripted: bool = False  # it has a script, so a failure on both sides need not be the kernel's
 
 
 class KernelInfo(Struct, frozen=True, kw_only=True):
@@ -125,6 +127,8 @@ class Reading(Struct, frozen=True, kw_only=True):
     warnings: tuple[str, ...] = ()  # those of every boot, and any that are new (a base: of any)
     shared_writes: tuple[SharedLine, ...] = ()
     shared_reads: tuple[SharedLine, ...] = ()
+    own_metrics: tuple[Metric, ...] = ()  # those that a command has brought itself
+    output: str = ""  # the end of what its scripts printed
 
 
 class Measurement(Reading, frozen=True, kw_only=True):

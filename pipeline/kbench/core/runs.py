@@ -98,6 +98,7 @@ class ScenarioResult(Struct, frozen=True, kw_only=True):
     shared_reads: tuple[SharedLine, ...] = ()
     missing: tuple[str, ...] = ()  # the metrics for which a side has no figure
     faults: tuple[FaultCount, ...] = ()  # under a measured meter; first those of a worse head
+    output: str = ""  # the end of what its scripts printed, on the side where they failed
 
     def __post_init__(self) -> None:
         if not self.metrics and self.delta_ns is not None:  # as the first release stored it

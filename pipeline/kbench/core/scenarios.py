@@ -1,7 +1,8 @@
 """A scenario, in the form in which it is stored and passed around."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -73,8 +74,10 @@ class Scenario(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 @dataclass(frozen=True, kw_only=True)
 class TableSettings:
-    """What the user asks of the routing tables."""
+    """What the user gives the guest: routing tables, and the files that scenarios name."""
 
     routes: Path | None = None
     route_count: int | None = None
     routes_format: str | None = None  # None leaves it to the file's content
+    # By scenario, and then by the path in the guest.
+    host_files: Mapping[str, Mapping[str, Path]] = field(default_factory=dict)

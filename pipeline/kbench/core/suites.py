@@ -1,7 +1,8 @@
 """The scenarios that there are to choose from, and the suites that they belong to."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from kbench.core.errors import UsageError
 from kbench.core.scenarios import Scenario
@@ -15,6 +16,7 @@ class ListedScenario:
 
     scenario: Scenario
     suites: tuple[str, ...] = ()
+    folder: Path = Path()  # from which the names of its files start
 
     @property
     def name(self) -> str:
@@ -30,12 +32,12 @@ class Listing:
     entries: dict[str, ListedScenario] = field(default_factory=dict)
     replaceable: set[str] = field(default_factory=set)  # names that a later entry may take
 
-    def add(self, entries: Iterable[ListedScenario]) -> None:
+    def add(self, entries: Iterable[ListedScenario], folder: Path = Path()) -> None:
         for entry in entries:
             if entry.name in self.entries and entry.name not in self.replaceable:
                 raise ValueError(f"{entry.name} is defined twice; choose another name")
             self.replaceable.discard(entry.name)
-            self.entries[entry.name] = entry
+            self.entries[entry.name] = replace(entry, folder=folder)
 
     def suites(self) -> dict[str, list[str]]:
         """The names of each suite's scenarios. The default suites come first."""

@@ -10,7 +10,11 @@ from kbench.system import process
 from kbench.system.files import shipped
 
 # What init needs of any kernel. Merged slabs would hide the FIB's own; that option has two names.
-COMMAND_LINE = "loglevel=5 panic=-1 oops=panic dummy.numdummies=0 slab_nomerge slub_nomerge"
+# Drivers that are built in make no interfaces by themselves, as if they were unloaded modules.
+COMMAND_LINE = (
+    "loglevel=5 panic=-1 oops=panic slab_nomerge slub_nomerge"
+    " dummy.numdummies=0 bonding.max_bonds=0 fb_tunnels=none"
+)
 
 _LIBRARY = Path(__file__).parent / "init"
 _FLAGS = (
@@ -30,7 +34,7 @@ def compile_init(program: Sequence[Path], cache: Path) -> Path:
     return process.compile_program(sources, flags, cache / "programs", "init")
 
 
-def archive(program: Sequence[Path], files: Mapping[str, bytes], cache: Path) -> bytes:
+def archive(program: Sequence[Path], files: Mapping[str, bytes | cpio.Link], cache: Path) -> bytes:
     """The same arguments give the same bytes. The paths of `files` are relative to the root."""
     parents = {str(parent) for path in files for parent in PurePosixPath(path).parents[:-1]}
     return cpio.archive(

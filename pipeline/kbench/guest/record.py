@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Self
 
-from kbench.core.metrics import MEAN
+from kbench.core.metrics import MEAN, Metric
 from kbench.core.records import Reading, Round, Status
 from kbench.core.scenarios import BATCH
 from kbench.core.warnings import warnings_in
@@ -81,6 +81,8 @@ class ScenarioOutcome:
     cycles: Cycles | None = None
     metrics: dict[str, tuple[float, ...]] = field(default_factory=dict)
     shape: dict[str, float] = field(default_factory=dict)
+    own_metrics: tuple[Metric, ...] = ()
+    output: str = ""
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,7 @@ class GuestRecord:
     def _reading(self, outcome: ScenarioOutcome, scale: float, rounds: int) -> Reading:
         cycles = outcome.cycles
         if cycles is None:
-            return Reading(status=outcome.status, detail=outcome.detail)
+            return Reading(status=outcome.status, detail=outcome.detail, output=outcome.output)
 
         def ns(count: float) -> float:
             return round(count * scale, 3)
@@ -124,6 +126,8 @@ class GuestRecord:
             metrics=outcome.metrics
             | (cycles.whole_cost.mean(scale * BATCH) if cycles.whole_cost else {}),
             warnings=self.warnings,
+            own_metrics=outcome.own_metrics,
+            output=outcome.output,
         )
 
 

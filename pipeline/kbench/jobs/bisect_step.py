@@ -6,6 +6,7 @@ from typing import Literal
 
 import msgspec
 
+from kbench import workloads
 from kbench.compare.proof import good_or_bad
 from kbench.compare.scenario import with_metrics
 from kbench.core.errors import CommitError, HostError, UsageError
@@ -31,8 +32,10 @@ def original_ends(log: str, terms: str) -> tuple[str, str]:
 def _whole_change(bench: Bench, good: Target, bad: Target, find: str) -> ScenarioResult:
     """The fault, or else the clearest change, between the ends. All steps reuse it."""
     start = Path(bench.repo.git("rev-parse", "--git-path", "BISECT_START")).stat().st_mtime_ns
+    settings = bench.settings
+    inputs = (workloads.recipe(each, settings) for each in settings.scenarios)
     key = digest(
-        good.commit, bad.commit, find, str(start), repr(bench.settings), bench.sampler.site
+        good.commit, bad.commit, find, str(start), repr(settings), bench.sampler.site, *inputs
     )
     memo = bench.settings.cache / "readings" / key
     try:

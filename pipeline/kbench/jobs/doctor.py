@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from kbench import workloads
 from kbench.build import access_times
 from kbench.build.toolchain import TOOLS
 from kbench.catalog.judged import as_judged, time_metric
@@ -20,7 +21,7 @@ from kbench.runners.host import timing_cpu
 from kbench.runners.lava.privileges import lava_run_problem
 from kbench.runners.probe import kvm_problem
 from kbench.runners.qemu import QEMU, qemu_version
-from kbench.system import progress, sandbox
+from kbench.system import process, progress, sandbox
 from kbench.system.settings import Settings
 from kbench.system.storage import Storage, Unreachable
 
@@ -75,7 +76,7 @@ def _check_lines(each: HostCheck) -> Iterator[str]:
 
 def doctor(settings: Settings, noise_of: str | None = None) -> Diagnosis:
     """Check the host. If `noise_of` names a revision, also measure the noise with its kernel."""
-    checks = [_tools(settings), _cache(settings.cache), _sandbox(settings)]
+    checks = [_tools(settings), _guest_tools(settings), _cache(settings.cache), _sandbox(settings)]
     checks += [_remote_cache(settings.remote_cache)] if settings.remote_cache else []
     if settings.runner == "lava" and not settings.lava_url:
         problem, remedy = lava_run_problem() or ("", "")
@@ -92,8 +93,17 @@ def _tools(settings: Settings) -> HostCheck:
     tools = dict.fromkeys(filter(None, ("git", settings.cc, *TOOLS, settings.build_with)))
     missing = [tool for tool in tools if not shutil.which(tool)]
     detail = f"missing: {', '.join(missing)}" if missing else ", ".join(tools)
-    remedy = "apt install " + " ".join("binutils" if tool == "ld" else tool for tool in missing)
+    remedy = "apt install " + " ".join(map(process.package_of, missing))
     return check("tools", not missing, detail, remedy, required=True)
+
+
+def _guest_tools(settings: Settings) -> HostCheck:
+    """The guest gets these from this host, for the scenarios that have scripts."""
+    found = workloads.guest_tools(settings.scenarios)
+    missing = [name for name, is_there in found.items() if not is_there]
+    detail = f"missing: {', '.join(missing)}" if missing else ", ".join(found)
+    remedy = "apt install " + " ".join(dict.fromkeys(map(process.package_of, missing)))
+    return check("scripts", not missing, detail, remedy)
 
 
 def _cache(cache: Path) -> HostCheck:

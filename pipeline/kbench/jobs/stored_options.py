@@ -53,6 +53,7 @@ def option_tests(settings: Settings, store: Store) -> dict[str, Test]:
         "--cc": lambda p: p.kernel.compiler == recipe(p.meter).compiler,
         "--config": has_config,
         "--kconfig": has_config,
+        "--exec": has_table,
         "--routes": has_table,
         "--route-count": has_table,
     }

@@ -19,6 +19,8 @@ class Trial:
     append: str = ""
     confined: bool = False  # if the kernel is a program of this host, it runs in the sandbox
     program: Sequence[Path] = ()  # the C files of another init than the load's own
+    seed: int | None = None  # for the kernel's random generator, if the guest is emulated
+    slowed: bool = False  # the emulated CPU takes twice the time for an instruction
 
 
 @dataclass(frozen=True)

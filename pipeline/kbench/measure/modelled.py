@@ -7,11 +7,14 @@ from pathlib import Path
 import msgspec
 
 from kbench.core.errors import BootError
-from kbench.core.records import MeterName, Reading
+from kbench.core.figures import read_figures
+from kbench.core.metrics import TIME
+from kbench.core.records import Host, MeterName, Reading
 from kbench.core.rule import mad
 from kbench.core.scenarios import ROUNDS
 from kbench.measure import versions
 from kbench.measure.meter import Readings, Trial
+from kbench.measure.readings import pool_readings
 from kbench.measure.trials import Booter, read_record
 from kbench.model import report
 from kbench.model.attribution import events_per_operation, function_costs
@@ -22,7 +25,7 @@ from kbench.model.symbols import Symbols
 from kbench.runners.runner import Boot, Plugin
 from kbench.workloads import Load
 
-_PROFILE_BYTES = 1 << 26
+_PROFILE_BYTES = 1 << 28
 
 # Gets a trial, the simulation that gave a scenario's time, and the names of its addresses.
 Observer = Callable[[Trial, report.Simulation, Symbols], None]
@@ -44,8 +47,34 @@ class ModelMeter:
         return replace(self, profile=change(self.profile))
 
     def read(self, trials: Sequence[Trial]) -> Readings:
+        plain = [each for each in trials if not each.load.is_seeded]
+        once = self._boot(plain) if plain else None
+        hosts, in_order = [once.host] if once else [], iter(once.trials if once else ())
+        found = [self._over_seeds(t, hosts) if t.load.is_seeded else next(in_order) for t in trials]
+        return Readings(hosts[0], found)
+
+    def _boot(self, trials: Sequence[Trial]) -> Readings:
         batch = self.booter.boot(trials, timed=False, adapt=self._with_plugin)
         return Readings(batch.host, list(map(self._readings, batch.consoles, trials)))
+
+    def _over_seeds(self, trial: Trial, hosts: list[Host]) -> dict[str, Reading]:
+        """Pools the boots of several seeds. An observer sees the one with the middle time."""
+        (scenario,), times = trial.load.scenarios, list[tuple[float, int]]()
+
+        def boot(numbers: list[int], *, slowed: bool) -> list[Reading]:
+            trials = [replace(trial, seed=each, slowed=slowed) for each in numbers]
+            batch = replace(self, observer=None)._boot(trials)
+            hosts.append(batch.host)
+            readings = [each[scenario.name] for each in batch.trials]
+            for seed, reading in zip(numbers, readings, strict=True):
+                if not slowed and (time := read_figures(reading).get(TIME)):
+                    times.append((time.median, seed))
+            return readings
+
+        pooled = pool_readings(trial.load.with_seeds(boot))
+        if self.observer and times:
+            self._boot([replace(trial, seed=sorted(times)[len(times) // 2][1])])
+        return {scenario.name: pooled}
 
     def _with_plugin(self, boot: Boot, trial: Trial) -> Boot:
         profile, windows = self.profile, trial.load.windows
@@ -56,7 +85,8 @@ class ModelMeter:
             [window.name for window in windows],
             [window.operations for window in windows],
         )
-        arguments += ("sharing=1",) if trial.load.cpus > 1 else ()
+        if trial.load.cpus > 1:
+            arguments += ("all_cpus=1" if trial.load.prices_all_cpus else "sharing=1",)
         if self.observer:
             arguments += ("profile=1",)
             boot = replace(boot, console_limit=boot.console_limit + _PROFILE_BYTES)

@@ -12,8 +12,9 @@ from msgspec import Struct
 from kbench.core.errors import HostError
 from kbench.core.faults import Rate
 from kbench.core.figures import read_figures
+from kbench.core.grouping import grouped
 from kbench.core.metrics import TIME
-from kbench.core.records import Host, Reading, Workload
+from kbench.core.records import FunctionCost, Host, Reading, Workload
 from kbench.system.files import digest, write_atomic
 
 T = TypeVar("T")
@@ -31,9 +32,29 @@ def _medians(tables: Sequence[Mapping[str, float]]) -> dict[str, float]:
     return {key: median(table[key] for table in tables if key in table) for key in tables[0]}
 
 
+def _mean_costs(readings: Sequence[Reading]) -> tuple[FunctionCost, ...]:
+    costs = grouped((cost.name, cost) for reading in readings for cost in reading.functions)
+    means = (
+        FunctionCost(
+            name=name,
+            instructions=round(sum(each.instructions for each in own) / len(readings), 3),
+            misses=round(sum(each.misses for each in own) / len(readings), 3),
+            modelled_ns=round(sum(each.modelled_ns for each in own) / len(readings), 3),
+        )
+        for name, own in costs.items()
+    )
+    return tuple(sorted(means, key=lambda cost: (-cost.modelled_ns, cost.name)))
+
+
 def pool(boots: Sequence[ScenarioReading]) -> ScenarioReading:
+    if len({boot.host.cpu for boot in boots}) > 1:
+        raise HostError("the boots of one measurement ran on different kinds of CPU")
+    pooled = pool_readings([boot.reading for boot in boots])
+    return ScenarioReading(pooled, boots[0].workload, boots[0].host)
+
+
+def pool_readings(readings: Sequence[Reading]) -> Reading:
     """Merges several boots of one kernel into one reading, which is broken if any of them is."""
-    readings = [boot.reading for boot in boots]
     worst = min(readings, key=lambda each: ("broken", "unavailable", "ok").index(each.status))
     figures = [read_figures(each) for each in readings if each.status == "ok"]
     lacking = {name for each in figures for name in (TIME, *worst.metrics) if name not in each}
@@ -42,7 +63,7 @@ def pool(boots: Sequence[ScenarioReading]) -> ScenarioReading:
     for reading in readings:
         for low, high, count in reading.histogram:
             bins[low, high] += count
-    pooled = Reading(
+    return Reading(
         status=worst.status,
         detail=worst.detail + (f" (in {alike} boots)" if alike.faulty < alike.boots else ""),
         intermittent=alike.faulty < alike.boots,
@@ -57,10 +78,11 @@ def pool(boots: Sequence[ScenarioReading]) -> ScenarioReading:
             for name in readings[0].metrics
             if name not in lacking and all(name in reading.metrics for reading in readings)
         },
+        events=_medians([reading.events for reading in readings]),
+        functions=_mean_costs(readings),
+        own_metrics=tuple(dict.fromkeys(m for each in readings for m in each.own_metrics)),
+        output=worst.output,
     )
-    if len({boot.host.cpu for boot in boots}) > 1:
-        raise HostError("the boots of one measurement ran on different kinds of CPU")
-    return ScenarioReading(pooled, boots[0].workload, boots[0].host)
 
 
 class CheckedCache(Generic[T]):

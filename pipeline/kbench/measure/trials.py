@@ -19,6 +19,7 @@ from kbench.system.settings import MeterSettings
 
 _FIGURE = r"kbench-figure (?P<test_case_id>\S+) (?P<measurement>[\d.]+) (?P<units>ns)"
 _REPORT_BYTES = 1 << 18  # for one scenario, at the very most
+_COMMAND_REPORTS = 64  # for a window that may run all of the kernel's code
 _LONGEST_APPEND = 1800  # the kernel cuts its command line at 2,048 bytes, without a word
 
 
@@ -39,7 +40,7 @@ class Booter:
         try:
             with scratch_folder(scratch) as folder:
                 # A timed batch repeats its trials, and one initramfs serves every repeat.
-                keys = [(trial.kernel, id(trial.load), trial.append) for trial in trials]
+                keys = [(t.kernel, id(t.load), t.append, t.seed) for t in trials]
                 boots = {
                     key: adapt(self._prepare(trial, folder / f"initramfs-{n}", timed), trial)
                     for n, (key, trial) in enumerate(dict(zip(keys, trials, strict=True)).items())
@@ -65,12 +66,14 @@ class Booter:
         mode = machine.timed_command_line if timed else machine.emulated_command_line
         _check_before_boot(trial)
         append = arguments.with_warnings(trial.append)
-        words = initramfs.COMMAND_LINE, machine.command_line, mode, append
+        seed = "" if trial.seed is None else f"kbench.seed={trial.seed}"
+        words = initramfs.COMMAND_LINE, machine.command_line, mode, seed, append
         files = load.files(kernel, poweroff=machine.stops_by_poweroff)
         program = trial.program or load.program
         write_atomic(archive, initramfs.archive(program, files, self._settings.cache))
         # A window of one long batch runs far more of the kernel's code than a lookup does.
         reports = len(load.scenarios) + 4 * sum(bool(each.operations) for each in load.windows)
+        reports += _COMMAND_REPORTS if load.prices_all_cpus else 0
         deadline_s = round(60 + load.deadline_s / 10 if timed else load.deadline_s)
         return Boot(
             name=_name(trial),
@@ -80,6 +83,7 @@ class Booter:
             memory_mb=load.memory_mb,
             cpus=load.cpus,
             timed=timed,
+            slowed=trial.slowed,
             confined=trial.confined,
             deadline_s=self._settings.boot_timeout or deadline_s,
             console_limit=CONSOLE_LIMIT + reports * _REPORT_BYTES,

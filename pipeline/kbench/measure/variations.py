@@ -15,6 +15,7 @@ from kbench.catalog.judged import as_judged, judged_metrics
 from kbench.compare.rule import judge_figures
 from kbench.core.errors import CommitError
 from kbench.core.figures import read_figures
+from kbench.core.metrics import with_own
 from kbench.core.records import Reading
 from kbench.core.runs import MetricResult
 from kbench.core.scenarios import Scenario
@@ -92,8 +93,10 @@ class Variations:
         meter = simulator.with_profile(variation.reshape) if simulator else self._sampler.meter
         sampler = self._sampler.with_meter(meter, _BRIEF if variation.short else None)
         with progress.task(f"modelling {scenario.name} with {conditions}"):
-            old, new = map(read_figures, self._read(sampler, ends, scenario))
+            readings = self._read(sampler, ends, scenario)
+        old, new = map(read_figures, readings)
         known = [as_judged(each, scenario.probe) for each in judged_metrics(settings)]
+        known = with_own(known, (each for side in readings for each in side.own_metrics))
         return Varied(conditions, tuple(judge_figures(settings.rule, known, old, new, {})))
 
     def short_boot(self, target: Target, scenario: Scenario, routes: int | None) -> Reading:
@@ -119,5 +122,7 @@ class Variations:
         readings = [known[end].reading for end in ends]
         for reading in readings:
             if reading.status != "ok":
-                raise CommitError(f"with another table it is {reading.status}: {reading.detail}")
+                raise CommitError(
+                    f"under other conditions it is {reading.status}: {reading.detail}"
+                )
         return readings

@@ -12,8 +12,8 @@ from kbench.model import library
 from kbench.model.profile import CpuProfile
 from kbench.system.files import digest_files
 
-MODEL = 5
-TIMED: dict[MeterName, int] = {"kvm": 3, "uml": 2}
+MODEL = 6
+TIMED: dict[MeterName, int] = {"kvm": 4, "uml": 3}
 
 
 def model(profile: CpuProfile) -> str:
@@ -30,7 +30,7 @@ _MEASURING = (
     *("guest/**/*", "model/**/*", "workloads/**/*"),
     *("core/machines.py", "core/plan.py", "core/scenarios.py", "core/topology.py"),
     "core/warnings.py",
-    *("measure/modelled.py", "measure/timed.py", "measure/trials.py"),
+    *("measure/modelled.py", "measure/readings.py", "measure/timed.py", "measure/trials.py"),
 )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from kbench import catalog
 from kbench.compare.layout import SENSITIVE
 from kbench.compare.run import run_verdict
+from kbench.compare.scenario import FLAKY
 from kbench.core.metrics import TIME, key, label
 from kbench.core.runs import Culprit, MetricResult, Run, ScenarioResult, Verdict
 from kbench.outputs import coverage, patches, words
@@ -101,6 +102,8 @@ def _why_inconclusive(run: Run) -> str:
     doubtful = [each for each in run.scenarios if each.verdict == "inconclusive"]
     if fault := words.intermittent(doubtful):
         return f"a fault is intermittent, as {fault}"
+    if flaky := _flaky(run):
+        return f"{flaky} fails with only some seeds"
     if _is_layout(run):
         return "the modelled change is sensitive to layout"
     if lacking := [label(each.name, metric) for each in doubtful for metric in each.missing]:
@@ -108,6 +111,10 @@ def _why_inconclusive(run: Run) -> str:
     if run.meter == "model":
         return "the figures do not decide it"
     return "these timings were not taken side by side" if run.from_store else "too noisy to say"
+
+
+def _flaky(run: Run) -> str:
+    return next((each.name for each in run.scenarios if FLAKY in each.note), "")
 
 
 def _is_layout(run: Run) -> bool:
@@ -245,7 +252,7 @@ def _for_a_verdict(run: Run) -> Phrase:
         return "For a verdict, compare the two without ", Code("--stored"), "."
     if words.intermittent(run.scenarios):
         return "Raise ", Code("--max-pairs"), " to see whether the head has it more often."
-    if _is_layout(run):
+    if _is_layout(run) or _flaky(run):
         return "Time it on a real CPU, with ", Code("--meter kvm"), " or ", Code("--meter uml"), "."
     if run.meter == "model":
         return "The model has no noise, so another run will not help. The reason is below."

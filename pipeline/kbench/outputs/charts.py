@@ -128,10 +128,13 @@ def panel(
         row for curve in curves for row in _rows(curve, axis, changes[:_MAX_CAPTIONS], describe)
     ]
     metric, meter = curves[0].metric, curves[0].meter
-    sources = sorted({words.table_source(curve.points[0].workload.source) for curve in curves})
+    sources = sorted(
+        {words.table_source(curve.points[0].workload.source) for curve in curves} - {""}
+    )
+    tables = f" Routing tables are {' or '.join(sources)}." if sources else ""
     has_band = any(row["high"] > row["low"] for row in rows)
     notes = [
-        one_line(f"{words.METERS[meter]} Routing tables are {' or '.join(sources)}."),
+        one_line(words.METERS[meter] + tables),
         ("The band is the MAD of single samples. " if has_band else "")
         + "Triangles mark changes beyond the threshold.",
     ]

@@ -62,7 +62,7 @@ def _latest(history: History) -> Iterator[Section]:
             Code(history.names[last.commit]),
             f"{words.figure(curve.figure(last).median)} {words.unit(curve.meter, curve.metric)}",
             curve.meter,
-            f"{last.routes:,} routes, {words.table_source(last.workload.source)}",
+            words.table(last),
         ]
         for curve in history.curves
         for last in curve.points[-1:]

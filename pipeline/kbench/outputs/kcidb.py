@@ -8,7 +8,7 @@ from kbench.compare.run import for_the_change
 from kbench.core.figures import median_of
 from kbench.core.grouping import grouped
 from kbench.core.machines import NATIVE, UML
-from kbench.core.metrics import TIME, Metric
+from kbench.core.metrics import TIME, Metric, with_own
 from kbench.core.runs import Run, Verdict
 from kbench.outputs import coverage, document, words
 from kbench.outputs.blocks import one_line
@@ -43,7 +43,7 @@ def render(results: Iterable[Result], run: Run | None = None, origin: str = "kbe
         checkout = f"{origin}:{r.commit}"
         build = f"{origin}:{digest(r.commit, r.kernel.config_hash, r.kernel.compiler, r.variant)}"
         builds[build] = {"checkout_id": checkout, **_build(r)}
-        for metric in catalog.metrics().values():
+        for metric in with_own(catalog.metrics().values(), r.own_metrics):
             if metric.name == TIME or metric.name in r.metrics:
                 test = _test(r, metric, run)
                 tests[f"{origin}:{r.id}{_suffix(metric)}"] = {"build_id": build, **test}
@@ -116,7 +116,7 @@ def _verdict(result: Result, metric: Metric, run: Run) -> Verdict | None:
 def _test(result: Result, metric: Metric, run: Run | None) -> _Object:
     verdict = _verdict(result, metric, run) if run else None
     table = words.table_source(result.workload.source)
-    comment = f"{words.METERS[result.meter]} The routing table is {table}."
+    comment = words.METERS[result.meter] + (f" The routing table is {table}." if table else "")
     if run and verdict and (summary := coverage.summary(run)):
         comment = f"{verdict.capitalize()}: {summary}. {comment}"
     test: _Object = {

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from kbench.compare.run import for_the_change
 from kbench.core.checks import State, state_of
 from kbench.core.figures import figures
-from kbench.core.metrics import Metric
+from kbench.core.metrics import Metric, with_own
 from kbench.core.runs import Run, ScenarioResult
 from kbench.outputs import coverage, patches, words
 from kbench.outputs.blocks import one_line
@@ -25,7 +25,9 @@ class _Case:
 
 def render(run: Run, results: Iterable[Result], metrics: Sequence[Metric]) -> str:
     """KTAP has no warning, so a case that is untested or could not be judged is skipped."""
-    goals = {each.name: each.better for each in metrics}
+    results = list(results)
+    known = with_own(metrics, (each for result in results for each in result.own_metrics))
+    goals = {each.name: each.better for each in known}
     cases = list(_compared(run) if run.verdict else _measured(run, results))
     if run.set_aside:
         cases = [_Case(each.name, "warning", [f"set aside, since {words.STALE}"]) for each in cases]

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from kbench.core.metrics import Metric
 from kbench.core.records import SERIES_TRAITS, Host, Measurement, MeterName, Provenance, Status
 from kbench.core.scenarios import Probe
 from kbench.outputs.blocks import one_line
@@ -39,6 +40,7 @@ class _WorkloadKeys(Struct, frozen=True, gc=False):
     digest: str
     version: int = 1
     probe_version: int = 1
+    scripted: bool = False
 
 
 class MeasurementSummary(Struct, frozen=True, kw_only=True, gc=False):
@@ -65,6 +67,7 @@ class MeasurementSummary(Struct, frozen=True, kw_only=True, gc=False):
     sample_mad_ns: float = 0.0
     metrics: dict[str, tuple[float, ...]] = {}
     warnings: tuple[str, ...] = ()
+    own_metrics: tuple[Metric, ...] = ()
     kernel: _KernelKeys
     host: Host
     workload: _WorkloadKeys
@@ -79,7 +82,7 @@ Result = Measurement | MeasurementSummary
 # What tells two series of one scenario apart, in the order of preference.
 _TRAITS: tuple[Callable[[Result], str], ...] = (
     lambda r: r.variant,
-    lambda r: f"{r.routes:,} routes",
+    lambda r: f"{r.routes:,} routes" if r.routes else "",
     lambda r: r.workload.source,
     lambda r: r.append,
     lambda r: r.kernel.compiler,
@@ -88,7 +91,7 @@ _TRAITS: tuple[Callable[[Result], str], ...] = (
     lambda r: "" if r.deterministic else f"host {r.host.id[:6]}",
     lambda r: f"config {r.kernel.requested_config[:6]}",
     lambda r: f"meter {r.meter_version[:16]}",
-    lambda r: f"table {r.workload.digest[:6]}",
+    lambda r: f"{'table' if r.routes else 'files'} {r.workload.digest[:6]}",
     lambda r: f"{r.workload.scenario.rules:,} rules",
     lambda r: f"workload {r.workload.version}",
     lambda r: f"{r.workload.scenario.function} {r.workload.probe_version}",

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from kbench.core.figures import median_of
 from kbench.core.grouping import grouped
 from kbench.core.metrics import Metric, label
+from kbench.core.records import Measurement
 from kbench.core.runs import MetricResult, Run, ScenarioResult
 from kbench.outputs import (
     answer,
@@ -20,8 +21,10 @@ from kbench.outputs import (
 from kbench.outputs.blocks import Block, Code, Items, Phrase, Report, Section, Table, Verbatim
 from kbench.outputs.points import Result
 from kbench.outputs.redaction import redacted
+from kbench.store.local_paths import without_folders
 
 _NAMED = 3  # how many scenarios or commits are named before they are only counted
+_OUTPUT_LINES = 20
 
 
 def measurement_ids(run: Run) -> list[str]:
@@ -47,6 +50,7 @@ def compose(run: Run, results: Iterable[Result] = (), *, whole_shape: bool = Fal
         *kernels.configs(run, own),
         *_unavailable(run),
         *_notes(run, own),
+        *_outputs(run, own),
         *_failures(run),
         *_logs(run),
         *kernels.section(run, own),
@@ -84,7 +88,7 @@ def _measurement_table(results: Sequence[Result]) -> Table:
         [
             Code(words.revision(r) + ("" if r.variant == "default" else f" [{r.variant}]")),
             Code(r.scenario),
-            f"{r.routes:,}",
+            f"{r.routes:,}" if r.routes else "",
             words.figure(r.median_ns) if r.status == "ok" else r.status,
             words.figure(r.mad_ns),
             words.figure(None if r.median_ns is None else r.sample_mad_ns),
@@ -96,7 +100,7 @@ def _measurement_table(results: Sequence[Result]) -> Table:
 
 
 def table_sources(results: Sequence[Result]) -> Iterator[str]:
-    tables = grouped((words.table_source(r.workload.source), r) for r in results)
+    tables = grouped((words.table_source(r.workload.source), r) for r in results if r.routes)
     for source, own in tables.items():
         uses = {(r.scenario, r.routes) for r in own}
         sizes = sorted({routes for _, routes in uses})
@@ -155,6 +159,17 @@ def _notes(run: Run, results: Sequence[Result]) -> Iterator[Section]:
         notes += [("kbench changed the config: ", Code(option)) for option in r.kernel.forced]
     if notes:
         yield Section("Notes", [Items(list(dict.fromkeys(notes)))])
+
+
+def _outputs(run: Run, results: Sequence[Result]) -> Iterator[Section]:
+    """Show what a script printed where it failed, and what it printed in a plain run."""
+    printed = {each.name: each.output for each in run.scenarios}
+    if run.verdict is None:
+        printed = {r.scenario: r.output for r in results if isinstance(r, Measurement)}
+    for name, output in printed.items():
+        if output:
+            ending = "\n".join(without_folders(output).split("\n")[-_OUTPUT_LINES:])
+            yield Section(f"The end of the output of {name}", [Verbatim(ending)])
 
 
 def _failures(run: Run) -> Iterator[Section]:

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from kbench import catalog
 from kbench.core.faults import FaultCount
-from kbench.core.figures import HasFigures
-from kbench.core.metrics import TIME, Metric
+from kbench.core.metrics import TIME, Metric, with_own
 from kbench.core.records import Commit, MeterName
 from kbench.core.runs import (
     EXIT_CODES,
@@ -70,10 +69,12 @@ def intermittent(results: Iterable[ScenarioResult]) -> FaultCount | None:
     return next((each for each in faults if 0 < each.head.faulty < each.head.boots), None)
 
 
-def other_metrics(results: Iterable[HasFigures]) -> list[Metric]:
+def other_metrics(results: Iterable[Result]) -> list[Metric]:
     """Return the metrics other than time for which any of the results has a figure."""
+    results = list(results)
     names = {name for result in results for name in result.metrics}
-    return [metric for metric in catalog.metrics().values() if metric.name in names]
+    known = with_own(catalog.metrics().values(), (m for r in results for m in r.own_metrics))
+    return [metric for metric in known if metric.name in names]
 
 
 def figure(value: float | None, digits: int = 1) -> str:
@@ -150,5 +151,10 @@ def patch_number(run: Run, commit: str) -> str:
     return next((f"patch {p.number}/{p.total}" for p in run.patches if p.commit == commit), "")
 
 
+def table(result: Result) -> str:
+    source = result.workload.source
+    return f"{count(result.routes, 'route')}, {table_source(source)}" if source else "none"
+
+
 def table_source(source: str) -> str:
-    return "synthetic" if source == "synthetic" else f"from {source}"
+    return source if source in ("synthetic", "") else f"from {source}"

@@ -53,6 +53,7 @@ class Tables:
 
     def __init__(self, settings: TableSettings) -> None:
         self.route_count = settings.route_count
+        self.host_files = settings.host_files
         self._settings = settings
         self._read: RouteFile | None = None
 

@@ -36,8 +36,8 @@ def _smp(cpus: int, timed: bool) -> str:
     return f"{cpus * cores},sockets={cpus},cores={cores}" if cpus > 1 else "1"
 
 
-def machine_options(*, timed: bool, cpus: int = 1) -> list[str]:
-    cpu = _TIMED if timed else NATIVE.qemu_emulated
+def machine_options(*, timed: bool, cpus: int = 1, slowed: bool = False) -> list[str]:
+    cpu = _TIMED if timed else NATIVE.qemu_emulated.format(shift=int(slowed))
     return f"{NATIVE.qemu_board} -smp {_smp(cpus, timed)} {_BARE} {cpu} -serial stdio".split()
 
 
@@ -51,7 +51,8 @@ def plugin_option(plugin: Plugin) -> str:
 
 
 def command(boot: Boot) -> list[str]:
-    argv = [QEMU, *machine_options(timed=boot.timed, cpus=boot.cpus), "-m", str(boot.memory_mb)]
+    machine = machine_options(timed=boot.timed, cpus=boot.cpus, slowed=boot.slowed)
+    argv = [QEMU, *machine, "-m", str(boot.memory_mb)]
     # The name is relative, since QEMU splits a multiboot kernel's path at spaces.
     argv += ["-kernel", boot.kernel.name, "-append", guest_command_line(boot)]
     if boot.initramfs:

@@ -32,6 +32,7 @@ class Boot:
     # A timed guest runs on the real CPU, pinned, and with no other guest beside it. Any other is
     # emulated, with a clock that counts instructions.
     timed: bool
+    slowed: bool = False  # that clock then counts two nanoseconds for each
     plugin: Plugin | None = None
     confined: bool = False  # whether a User-Mode Linux kernel runs in the sandbox
     deadline_s: float

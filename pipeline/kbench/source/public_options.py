@@ -15,10 +15,11 @@ def public_value(flag: str, value: object, *, given_here: bool = True) -> str | 
     text = str(value)
     is_file_url = text.startswith("file:")
     is_local_repo = flag == "--repo" and (is_file_url or not is_url(text))
-    if not (isinstance(value, Path) or is_local_repo or (flag == "--cc" and "/" in text)):
+    is_program = flag in ("--cc", "--program") and "/" in text
+    if not (isinstance(value, Path) or is_local_repo or is_program):
         return without_credentials(text)
     relative = nearby(Path(text)) if given_here and not is_file_url else None
     if is_local_repo:  # without --repo, others repeat the run in their own clone
         return relative
     name = relative or Path(os.path.normpath(Path(text).absolute())).name
-    return f"./{name}" if flag == "--cc" else name  # a bare name would be a compiler on the PATH
+    return f"./{name}" if is_program else name  # a bare name would be one on the PATH

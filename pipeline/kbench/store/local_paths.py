@@ -9,7 +9,7 @@ import msgspec
 T = TypeVar("T")
 
 # The fields of runs and measurements that can quote an error, with all that lies below them.
-_MESSAGES = frozenset({"detail", "failure", "failures", "note", "notes", "why_unknown"})
+_MESSAGES = frozenset({"detail", "failure", "failures", "note", "notes", "output", "why_unknown"})
 
 _LOG = re.compile(r"^(The whole log is in ).*/(?=logs/)", re.M)
 _NAME = r"""[^\s/'"`:;,()<>*]+"""

@@ -20,15 +20,26 @@ Argv = Sequence[str | Path]
 _GUARD = ["/bin/sh", "-c", "read -r _; kill -KILL 0"]
 
 _PACKAGES = {"qemu-system-x86_64": "qemu-system-x86", "lava-run": "lava-dispatcher"}
+_PACKAGES |= {"ld": "binutils", "ldd": "libc-bin", "sysctl": "procps", "ping": "iputils-ping"}
+_PACKAGES |= {"nft": "nftables", "wg": "wireguard-tools"}
+_PACKAGES |= dict.fromkeys(("ip", "tc", "bridge"), "iproute2")
 _groups: set[int] = set()
+
+
+def package_of(program: str) -> str:
+    """Debian's and Ubuntu's."""
+    return _PACKAGES.get(program, Path(program).name)
+
+
+def not_installed(program: str) -> str:
+    return f"{program} is not installed (on Debian and Ubuntu: apt install {package_of(program)})"
 
 
 def require(program: str) -> str:
     """The path of a program that kbench cannot go on without."""
     found = shutil.which(program)
     if found is None:
-        package = _PACKAGES.get(program, Path(program).name)
-        raise HostError(f"{program} is not installed (on Debian and Ubuntu: apt install {package})")
+        raise HostError(not_installed(program))
     return found
 
 

@@ -52,6 +52,7 @@ class BuildSettings(HostSettings):
     headers: Literal["precompiled", "plain"] = "plain"
     config: Path | None = None
     kconfig: tuple[Path, ...] = ()
+    scenario_kconfig: tuple[str, ...] = ()  # the lines that the chosen scenarios need
     append: str = ""
     variant: str = "default"
     variants: dict[str, Variant] = field(default_factory=dict)  # the user's own

@@ -5,7 +5,6 @@ imports only this module, and so never names a workload.
 """
 
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -16,14 +15,17 @@ from kbench.core.metrics import Metric
 from kbench.core.scenarios import Family, Probe, Scenario, TableSettings
 from kbench.routes.identity import Tables
 from kbench.system.files import digest
+from kbench.workloads.command import Commands
 from kbench.workloads.daemon import RoutingDaemon
 from kbench.workloads.interface import Load, WorkloadKind
 from kbench.workloads.probes import ModuleProbes
+from kbench.workloads.scripts.keys import config_lines, locate
+from kbench.workloads.scripts.root import NEEDED, find_program
 
-__all__ = ["Load"]
+__all__ = ["Load", "config_lines", "locate"]
 
 # The module comes last, because it takes whatever no other does: users add their own probes to it.
-KINDS: list[WorkloadKind] = [RoutingDaemon(), ModuleProbes()]
+KINDS: list[WorkloadKind] = [Commands(), RoutingDaemon(), ModuleProbes()]
 
 
 def kind_of(probe: str) -> WorkloadKind:
@@ -55,10 +57,10 @@ def read_scenario(table: Mapping[str, Any], own_probes: Mapping[str, Probe]) -> 
     return convert(keys, record).stored()
 
 
-def kconfig(scenarios: Iterable[Scenario]) -> list[Path]:
-    """The config fragments that the scenarios need beyond the default config."""
-    used = [kind_of(each.probe) for each in scenarios]
-    return [path for kind in KINDS if kind in used for path in kind.kconfig]
+def guest_tools(scenarios: Iterable[Scenario]) -> dict[str, bool]:
+    """Whether the host has each program that any script needs, or that these scenarios name."""
+    named = (name for each in scenarios for name in (each.options or {}).get("programs", ()))
+    return {name: bool(find_program(name)) for name in (*NEEDED, *named) if "/" not in name}
 
 
 def recipe(scenario: Scenario, settings: TableSettings) -> str:

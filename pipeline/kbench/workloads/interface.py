@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Protocol, Self
 
 import msgspec
 
@@ -18,6 +18,7 @@ from kbench.core.kernel import Kernel
 from kbench.core.metrics import Metric
 from kbench.core.records import Reading, Workload
 from kbench.core.scenarios import BATCH, Family, Scenario
+from kbench.guest.cpio import Link
 from kbench.guest.record import GuestRecord, RecordLines, ScenarioOutcome, parse_console
 from kbench.model.report import Simulation
 from kbench.model.symbols import Symbols
@@ -61,6 +62,11 @@ class Window:
     operations: int = BATCH  # in each of its batches; it may be one long batch
 
 
+class BootWithSeeds(Protocol):
+    def __call__(self, numbers: list[int], *, slowed: bool) -> list[Reading]:
+        """Boots once for each seed. A `slowed` guest's CPU runs at half the speed."""
+
+
 class Load(ABC):
     """The work of one boot: what goes into the guest, and how the guest's record is read."""
 
@@ -69,6 +75,8 @@ class Load(ABC):
     # False if the work runs so much code that its misses in the first instruction cache depend on
     # where the linker put that code. The model then charges nothing for them.
     prices_code_misses: ClassVar[bool] = True
+    # Otherwise the model times the first CPU, and only looks at what the others share with it.
+    prices_all_cpus: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -103,7 +111,7 @@ class Load(ABC):
         return 90 + 30 * len(self.workloads)
 
     @abstractmethod
-    def files(self, kernel: Kernel, *, poweroff: bool) -> dict[str, bytes]:
+    def files(self, kernel: Kernel, *, poweroff: bool) -> Mapping[str, bytes | Link]:
         """The guest's files apart from init, by path. These include the kernel's modules."""
 
     @abstractmethod
@@ -128,6 +136,15 @@ class Load(ABC):
         """Adds the metrics that follow from a simulation of each of the scenario's windows."""
         return reading
 
+    @property
+    def is_seeded(self) -> bool:
+        """Whether its figures depend on what the kernel draws at random. It has one scenario."""
+        return False
+
+    def with_seeds(self, boot: BootWithSeeds) -> list[Reading]:
+        """The readings to pool, where a boot repeats exactly unless it gets another seed."""
+        return boot([0], slowed=False)
+
     def sysctls(self) -> dict[str, Mapping[str, str]]:
         """By scenario, the values that init writes below /proc/sys/net."""
         return {}
@@ -151,7 +168,7 @@ class WorkloadKind(ABC):
     metrics: ClassVar[Sequence[Metric]] = ()  # that it reports beside time
     relative_floor: ClassVar[float] = 0.0  # the least change in time that counts, over the base's
     least_size: ClassVar[int] = 1  # the smallest `size` at which a scenario gives a figure
-    kconfig: ClassVar[Sequence[Path]] = ()  # config fragments that it needs beyond the default
+    has_own_metrics: ClassVar[bool] = False  # whose names are known only once a scenario has run
 
     @abstractmethod
     def probes(self) -> Collection[str]:

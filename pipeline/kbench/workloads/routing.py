@@ -1,6 +1,7 @@
 """What the workloads with a routing table have in common."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, ClassVar, Protocol
@@ -12,6 +13,7 @@ from kbench.core.metrics import Metric
 from kbench.core.records import Workload
 from kbench.core.scenarios import MAX_ROUTES, Family, Scenario, TableKind
 from kbench.guest import plan
+from kbench.guest.cpio import Link
 from kbench.routes.identity import TableChoice, Tables
 from kbench.system.files import digest
 from kbench.workloads.interface import Load, ScenarioRecord, WorkloadKind
@@ -72,6 +74,7 @@ class RoutingScenario(ScenarioRecord, frozen=True, kw_only=True):
             digest=digest(*content),
             version=VERSION,
             probe_version=self.probe.version,
+            scripted="setup" in (self.stored().options or {}),
         )
 
 
@@ -119,7 +122,7 @@ class RoutingLoad(Load):
     def id(self) -> str:
         return digest(self.routes, self._route_checks(), self._plan()[1])
 
-    def files(self, kernel: Kernel, *, poweroff: bool) -> dict[str, bytes]:
+    def files(self, kernel: Kernel, *, poweroff: bool) -> Mapping[str, bytes | Link]:
         (parts, body), checks = self._plan(), self._route_checks()
         counts = self.family, self.route_count, len(checks) // (self.address_size + 1), parts
         content = plan.header(self.id, *counts, poweroff=poweroff) + body

@@ -77,5 +77,6 @@ void boot(void)
 	must(sys(mount, "proc", "/proc", "proc"), "mount /proc");
 	must(sys(mount, "sysfs", "/sys", "sysfs"), "mount /sys");
 	load_module();
+	prepare_for_scripts();
 	started = read_clocks();
 }

@@ -66,6 +66,24 @@ static inline u32 address_size(void)
 	return plan.family == 4 ? 4 : 16;
 }
 
+/* deferred.c */
+#define LOWEST_PRIORITY 19	/* at which init lets the kernel's threads go first */
+void finish_earlier_work(void);
+/* Lets the kernel do what it has put off, and returns the cycles that this took from init. */
+u64 time_deferred_work(u64 tsc_khz);
+void spin(u64 cycles);
+
+/* script.c */
+#define TIMED_OUT (-1)
+/* Does nothing in a guest without scripts. */
+void prepare_for_scripts(void);
+/* Returns the shell's status as wait() gives it, or TIMED_OUT. */
+int run_script(const char *path);
+/* Call this once, for the last script. It also records what the earlier ones printed. */
+void record_script(const char *name, int status);
+/* Runs the scenario's setup, if it has one. Returns false, and records it, if that fails. */
+bool run_setup(void);
+
 /* steps.c */
 /*
  * Carries out the plan's next steps. Returns NULL, or what this kernel lacks. Steps build on each

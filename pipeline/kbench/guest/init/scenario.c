@@ -164,6 +164,10 @@ void run_scenario(u32 index, struct outcome *outcome)
 	}
 	write_changes(&job, expected + scenario->followed + job.check, scenario->changes);
 	job.ingress = interface_index(scenario->ingress);
+	if (!run_setup())
+		return;
+	if (!sys(access, "/kbench/setup", 0))
+		record_script("setup", 0);
 	sleep_ms(SETTLE_MS);
 	must(sys(ioctl, module_fd, KBENCH_SPREAD_NEIGHBOURS, 0), "spread the neighbours");
 	if (plan.family == 4)

@@ -149,7 +149,8 @@ struct code {
  */
 uint64_t *profile_site(uint32_t site, const struct code *code, unsigned int length,
 		       uint64_t *site_events);
-void profile_branch(const struct branch *branch, uint64_t target);
+/* `slot` is the place in the stack at which a call has left its return address. */
+void profile_branch(const struct branch *branch, uint64_t slot);
 void profile_end_batch(uint64_t time, bool timed);
 void profile_report(unsigned int batch);
 

@@ -6,7 +6,8 @@
  * Arguments: LEVEL=ENTRIES:WAYS for each cache and TLB, EVENT=PICOSECONDS for each cost, window=N,
  * stores=N, misses=N, batch=N, rounds=N, and names=A:B:... for the scenarios. batches=N:M:...
  * gives each scenario a batch of its own size. profile=1 adds each instruction to the report,
- * and sharing=1 the cache lines that the vCPUs share.
+ * and sharing=1 the cache lines that the vCPUs share. all_cpus=1 takes the instructions of all
+ * vCPUs through the one simulated core, in the order in which they run.
  */
 #define _GNU_SOURCE
 #include <stdio.h>
@@ -34,7 +35,7 @@ struct site {
 
 struct ledger ledger;
 
-static unsigned int batch, rounds, profiling, sharing;
+static unsigned int batch, rounds, profiling, sharing, all_cpus;
 static char *names, *batches;
 
 static struct site *sites;
@@ -45,6 +46,7 @@ static uint64_t totals[RELEASE + 1];	/* of the timed windows, by that marker */
 static bool leading;	/* this batch, among the timed ones, only warms the CPU */
 static struct site *current;	/* NULL outside a window */
 static const struct instruction *running;	/* the instruction of `current` that has started */
+static uint64_t last_address;	/* after a call or a return, that of the return address */
 static bool by_operation;	/* a timed window marks each operation, if there are contenders */
 static uint64_t other_windows, other_operations;	/* a bit for each vCPU that is in one */
 
@@ -71,7 +73,7 @@ static void on_site(unsigned int vcpu, void *data)
 	struct site *site = data;
 	struct tally *tally = window == BEGIN ? &site->of_batches : &site->rest;
 
-	if (!window || vcpu)
+	if (!window || (vcpu && !all_cpus))
 		return;
 	if (current) {
 		/* QEMU starts a repeated string instruction anew for some or all of its turns. */
@@ -80,7 +82,7 @@ static void on_site(unsigned int vcpu, void *data)
 		finish_site();
 		branches_resolve(&current->last, site->start);
 		if (profiling && window == BEGIN)
-			profile_branch(&current->last, site->start);
+			profile_branch(&current->last, last_address);
 	}
 	current = site;
 	tally->runs += !leading || window != BEGIN;
@@ -99,11 +101,12 @@ static void on_access(unsigned int vcpu, uint32_t info, uint64_t address, void *
 
 	if (vcpu && timed && other_windows >> vcpu & 1 && qemu_plugin_mem_is_store(info))
 		sharing_other_store(address, !(other_operations >> vcpu & 1));
-	if (!current || vcpu)
+	if (!current || (vcpu && !all_cpus))
 		return;
 	/* An instruction of another site is that string instruction. */
 	last = current->instructions + current->length - 1;
 	run_up_to(data >= (void *)current->instructions && data <= (void *)last ? data : last);
+	last_address = address;
 	core_access(running, address, 1u << qemu_plugin_mem_size_shift(info),
 		    qemu_plugin_mem_is_store(info));
 	if (by_operation && !running->on_stack)
@@ -192,7 +195,7 @@ static void on_other_marker(unsigned int vcpu, enum marker marker)
 
 static void on_marker(unsigned int vcpu, void *data)
 {
-	if (vcpu) {
+	if (vcpu && !all_cpus) {
 		on_other_marker(vcpu, (uintptr_t)data);
 		return;
 	}
@@ -337,6 +340,7 @@ static bool parse_argument(const char *argument)
 	    sscanf(argument, "batches=%ms", &batches) == 1 ||
 	    sscanf(argument, "batch=%u", &batch) == 1 ||
 	    sscanf(argument, "profile=%u", &profiling) == 1 ||
+	    sscanf(argument, "all_cpus=%u", &all_cpus) == 1 ||
 	    sscanf(argument, "sharing=%u", &sharing) == 1 ||
 	    sscanf(argument, "rounds=%u", &rounds) == 1)
 		return true;

@@ -12,11 +12,13 @@
 
 #define BIN_BITS	9	/* a bin is at most 0.4% wide */
 #define DEEPEST		128
+#define LIGHT		20000	/* a frame with less than this part of all instructions */
 
 struct frame {
 	struct frame *caller, *older;
 	uint64_t return_address;
 	unsigned int id, depth;
+	uint64_t instructions;	/* with those of its callees */
 };
 
 struct bin {
@@ -37,10 +39,10 @@ struct share {
 struct tally {
 	struct tally *older, *next_in_batch;
 	const struct code *code;
-	const struct frame *frame;
+	struct frame *frame;
 	struct share *shares;
 	uint64_t *site_events;
-	unsigned int id, length;
+	unsigned int id, site, length;
 	bool in_batch;
 	uint64_t events[];	/* of the current batch */
 };
@@ -49,6 +51,7 @@ static struct frame root, *frame = &root, *frames;
 static struct bin *bins;
 static struct tally *tallies, *batch_tallies;
 static struct map frame_map, bin_map, tally_map, share_map;
+static struct map slots;	/* from the place of a return address to the frame that made the call */
 
 /* The maps hold pointers. */
 static uint64_t *entry(struct map *map, uint32_t high, uint32_t low)
@@ -65,45 +68,48 @@ static void enter(uint64_t return_address)
 		struct frame *new = allocate(1, sizeof(*new));
 
 		*new = (struct frame){ frame, frames, return_address, frame_map.used,
-				       frame->depth + 1 };
+				       frame->depth + 1, 0 };
 		frames = new;
 		*known = (uintptr_t)new;
 	}
 	frame = (void *)*known;
 }
 
-/* A retpoline returns to where no call was made. That ends its own frame. */
-static void leave(uint64_t target)
+/* A return is matched with its call by the place in the stack, which also follows a task switch. */
+void profile_branch(const struct branch *branch, uint64_t slot)
 {
-	struct frame *left = frame;
-
-	while (left && left->return_address != target)
-		left = left->caller;
-	frame = (left ?: frame)->caller ?: &root;
+	if (branch->kind == RETURN) {
+		frame = (struct frame *)*map_at(&slots, slot) ?: &root;
+	} else if (branch->kind == CALL || branch->kind == INDIRECT_CALL) {
+		*map_at(&slots, slot) = (uintptr_t)frame;
+		if (frame->depth < DEEPEST)
+			enter(branch->next);
+	}
 }
 
-void profile_branch(const struct branch *branch, uint64_t target)
+static struct tally *tally_of(struct frame *in, uint32_t site, const struct code *code,
+			      unsigned int length, uint64_t *site_events)
 {
-	if (branch->kind == RETURN)
-		leave(target);
-	else if ((branch->kind == CALL || branch->kind == INDIRECT_CALL) && frame->depth < DEEPEST)
-		enter(branch->next);
+	uint64_t *known = entry(&tally_map, in->id, site);
+	struct tally *tally = (void *)*known;
+
+	if (!tally) {
+		tally = allocate(1, sizeof(*tally) + sizeof(uint64_t) * length * EVENTS);
+		*tally = (struct tally){ .older = tallies, .code = code, .frame = in,
+					 .site_events = site_events, .id = tally_map.used,
+					 .site = site, .length = length };
+		tallies = tally;
+		*known = (uintptr_t)tally;
+	}
+	return tally;
 }
 
 uint64_t *profile_site(uint32_t site, const struct code *code, unsigned int length,
 		       uint64_t *site_events)
 {
-	uint64_t *known = entry(&tally_map, frame->id, site);
-	struct tally *tally = (void *)*known;
+	struct tally *tally = tally_of(frame, site, code, length, site_events);
 
-	if (!tally) {
-		tally = allocate(1, sizeof(*tally) + sizeof(uint64_t) * length * EVENTS);
-		*tally = (struct tally){ .older = tallies, .code = code, .frame = frame,
-					 .site_events = site_events, .id = tally_map.used,
-					 .length = length };
-		tallies = tally;
-		*known = (uintptr_t)tally;
-	}
+	frame->instructions += length;
 	if (!tally->in_batch) {
 		tally->in_batch = true;
 		tally->next_in_batch = batch_tallies;
@@ -196,6 +202,32 @@ static void report_tally(const struct tally *tally)
 	}
 }
 
+static bool is_light(const struct frame *each)
+{
+	return each->instructions < root.instructions / LIGHT;
+}
+
+/* Interrupts come in any frame, so there are many light ones. Their code goes to the top frame. */
+static void merge_light_frames(void)
+{
+	for (struct frame *each = frames; each; each = each->older)
+		each->caller->instructions += each->instructions;
+	for (struct tally *tally = tallies; tally; tally = tally->older) {
+		struct tally *top;
+
+		if (!is_light(tally->frame))
+			continue;
+		top = tally_of(&root, tally->site, tally->code, tally->length, tally->site_events);
+		while (tally->shares) {
+			struct share *share = tally->shares;
+
+			tally->shares = share->older;
+			share->older = top->shares;
+			top->shares = share;
+		}
+	}
+}
+
 #define free_all(list)				\
 	while (list) {				\
 		void *first = list;		\
@@ -207,8 +239,10 @@ static void report_tally(const struct tally *tally)
 void profile_report(unsigned int batch)
 {
 	weigh_bins(batch);
+	merge_light_frames();
 	for (const struct frame *each = frames; each; each = each->older)
-		report_frame(each->id, each->caller->id, each->return_address);
+		if (!is_light(each))
+			report_frame(each->id, each->caller->id, each->return_address);
 	for (struct tally *tally = tallies; tally; tally = tally->older) {
 		report_tally(tally);
 		free_all(tally->shares);
@@ -220,6 +254,8 @@ void profile_report(unsigned int batch)
 	map_clear(&bin_map);
 	map_clear(&tally_map);
 	map_clear(&share_map);
+	map_clear(&slots);
+	root.instructions = 0;
 	batch_tallies = NULL;
 	frame = &root;
 }

@@ -22,7 +22,7 @@ from kbench.compare.stored import (
 )
 from kbench.core.figures import Figure, figures
 from kbench.core.grouping import grouped
-from kbench.core.metrics import Metric
+from kbench.core.metrics import Metric, with_own
 from kbench.core.records import SERIES_TRAITS, Measurement
 from kbench.core.releases import release_key
 from kbench.core.rule import Rule
@@ -48,7 +48,8 @@ def data(
         latest[result.commit][result.series] = result
     samples = {series: result for own in latest.values() for series, result in own.items()}
     judged = {
-        s: [as_judged(m, r.workload.scenario.function) for m in metrics] for s, r in samples.items()
+        s: with_own((as_judged(m, r.workload.scenario.function) for m in metrics), r.own_metrics)
+        for s, r in samples.items()
     }
     shown = {result.id: result for own in latest.values() for result in own.values()}
     earlier, code = _earlier(history, shown, judged), _Code()
@@ -185,6 +186,7 @@ def _rare_fields(
         "unexcused": unavailable and not lacks_feature(unavailable),
         "detail": result.detail and one_line(result.detail),
         "intermittent": result.intermittent,
+        "scripted": result.workload.scripted,
         "warnings": result.warnings,
         "judged": result.workload.scenario.metrics,
         "untrusted": result.kernel.untrusted,

@@ -51,6 +51,9 @@ function withoutFigures(base, head) {
   const missing = excused(base, head) && excused(head, base) ? [] : ["time"];
   const none = (note) => ({ verdict: "unavailable", note, metrics: [], missing });
   const [before, after] = [base.detail ?? "", head.detail ?? ""];
+  if (head.scripted && base.status === "broken" && head.status === "broken") {
+    return none(`it fails on the base too: ${before}`);
+  }
   if (head.status === "broken") return { ...none(after), verdict: "broken", missing: [] };
   if (base.status === "broken") return none(`the base gives wrong answers: ${before}`);
   if (head.status) return none(`in the head: ${after}`);
@@ -103,6 +106,11 @@ function withSharedWarnings(metrics, base, head, before, after) {
 
 // `base` and `head` are kernels, and `old` and `now` their results of one series.
 function judgeStored(store, base, head, old, now) {
+  const stands = store.series[now.series].meter === "model";
+  const failsOnBoth = old.status === "broken" && now.status === "broken";
+  if (stands && (old.intermittent || now.intermittent) && !failsOnBoth) {
+    return { verdict: "inconclusive", note: "it fails with only some seeds", metrics: [], missing: [] };
+  }
   const result = withSharedWarnings(store.metrics, old, now, base.boots[old.boot], head.boots[now.boot]);
   if (now.doubtful && result.verdict !== "unavailable") {
     const note = "the kbench that stored these could take one commit's kernel for another's";
@@ -113,7 +121,6 @@ function judgeStored(store, base, head, old, now) {
   }
   if (!result.metrics.length) return result;
   // Timings of different days differ by more than their MADs say, whichever way they point.
-  const stands = store.series[now.series].meter === "model";
   return now.earlier?.[base.commit] ?? (stands ? result : inDoubt(result, "the two were not booted in turn"));
 }
 

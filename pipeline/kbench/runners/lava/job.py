@@ -63,7 +63,7 @@ def _actions(boot: Boot, namespace: str, url_of: Callable[[Path], str]) -> list[
         return {kind: {"namespace": namespace, "timeout": timeout, **parameters}}
 
     cpus = 1 if boot.timed else boot.cpus  # LAVA cannot pin a vCPU
-    machine = qemu.machine_options(timed=boot.timed, cpus=cpus)
+    machine = qemu.machine_options(timed=boot.timed, cpus=cpus, slowed=boot.slowed)
     machine += [*_OPTIONS, "-m", str(boot.memory_mb)]
     append = qemu.guest_command_line(boot)
     images = {"kernel": image(boot.kernel, *machine, "-kernel", "{kernel}", "-append", append)}

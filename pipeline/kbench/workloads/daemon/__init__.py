@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from kbench.core.metrics import Metric
+from kbench.core.metrics import SLEEP, Metric
 from kbench.core.scenarios import Scenario
 from kbench.routes.identity import Tables
 from kbench.workloads.daemon.scenario import LEAST_SIZE, PROBES, DaemonScenario
@@ -16,8 +16,7 @@ class RoutingDaemon(RoutingWorkload):
         MEMORY,
         # RCU grace periods for 1,000 routes or nexthops.
         Metric(name="waits", unit="waits", floor=1.0, relative_floor=0.1),
-        # The time for which the daemon is off the CPU, in the whole of the work.
-        Metric(name="sleep", unit="ms", floor=1.0, relative_floor=0.1),
+        SLEEP,
         # The time for each route or nexthop in the whole table, over that in a quarter of it.
         Metric(name="growth", unit="times", floor=0.25, relative_floor=0.25, modelled=True),
     )

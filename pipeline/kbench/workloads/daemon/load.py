@@ -1,6 +1,5 @@
 """One boot of the routing daemon: a script, and the scenarios that time its phases."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from kbench.core.grouping import grouped
+from kbench.core.metrics import sleep_values
 from kbench.core.records import Reading, Workload
 from kbench.core.topology import router
 from kbench.guest import steps
@@ -97,7 +97,7 @@ class DaemonLoad(RoutingLoad):
             tick_ms = lines.numbers("tick_ns")[0][0] / 1e6
             metrics = {
                 "growth": _growth(before, cycles),
-                "sleep": _sleep(reports[whole].asleep_us / 1e3, tick_ms),
+                "sleep": sleep_values(reports[whole].asleep_us / 1e3, tick_ms),
             }
             if lines.numbers("sleeps") == [[1]]:  # on this kernel, a wait for RCU is a sleep
                 metrics["waits"] = _waits(reports[whole].sleeps, self.phases[whole].operations)
@@ -154,16 +154,6 @@ class DaemonLoad(RoutingLoad):
 
 def _growth(quarter: float, whole: float) -> tuple[float, ...]:
     return (round(whole / quarter, 3),)
-
-
-def _sleep(ms: float, tick_ms: float) -> tuple[float, ...]:
-    """The figure, between two whose distance is its uncertainty, and so its MAD.
-
-    A wait that ends at a tick is longer or shorter by where in a tick it began, which any change
-    of speed moves. There are at most ms / tick_ms such waits, and they add up as random errors do.
-    """
-    error = min(ms, math.sqrt(ms * tick_ms))
-    return round(ms - error, 3), ms, round(ms + error, 3)
 
 
 def _waits(count: int, operations: int) -> tuple[float, ...]:

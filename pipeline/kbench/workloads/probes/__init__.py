@@ -5,8 +5,9 @@ from collections.abc import Collection, Sequence
 from kbench.core.metrics import MEAN, SHARED_READS, SHARED_WRITES, Metric
 from kbench.core.scenarios import Scenario
 from kbench.routes.identity import Tables
+from kbench.system.files import digest
 from kbench.workloads.interface import Load
-from kbench.workloads.probes.scenario import ProbeScenario, built_in_probes
+from kbench.workloads.probes.scenario import ProbeScenario, built_in_probes, root_of
 from kbench.workloads.routing import MEMORY, RoutingWorkload
 
 
@@ -27,6 +28,11 @@ class ModuleProbes(RoutingWorkload):
 
     def times_packets(self, probe: str) -> bool:
         return probe in built_in_probes() and built_in_probes()[probe].forwards
+
+    def recipe(self, scenario: Scenario, tables: Tables) -> str:
+        table = super().recipe(scenario, tables)
+        root = root_of(ProbeScenario.of(scenario), tables)
+        return digest(table, root.recipe) if root else table
 
     def prepare(self, scenarios: Sequence[Scenario], tables: Tables) -> list[Load]:
         from kbench.workloads.probes.preparation import loads  # it needs NumPy

@@ -14,26 +14,35 @@ from msgspec import structs
 
 from kbench.core.errors import BuildError
 from kbench.core.kernel import Kernel
+from kbench.core.metrics import MEAN, TIME, Metric
 from kbench.core.plan import INTERFACES, NextHop
-from kbench.core.records import Reading, Workload
+from kbench.core.records import Reading, Status, Workload
 from kbench.core.scenarios import BATCH
 from kbench.core.topology import Topology, TopologyKind, router
 from kbench.guest import plan, steps
+from kbench.guest.cpio import Link
 from kbench.guest.record import RecordLines, ScenarioOutcome, WholeCost
 from kbench.model.report import Simulation
 from kbench.model.sharing import with_sharing
 from kbench.model.symbols import Symbols
-from kbench.workloads.interface import Window
+from kbench.workloads.interface import BootWithSeeds, Window
 from kbench.workloads.probes import refusal_cases, refusals, transmitted
 from kbench.workloads.probes.lookups import Lookups
 from kbench.workloads.probes.record import SelfCheck, batch_cycles
 from kbench.workloads.probes.scenario import ProbeScenario
 from kbench.workloads.probes.shape import table_shape
 from kbench.workloads.routing import BYTES_PER_ROUTE, RoutingLoad
+from kbench.workloads.scripts import result, seeds
+from kbench.workloads.scripts.root import Root
 
 _SCENARIO = struct.Struct("<43sx47sx15sx16s13I")  # struct scenario, in guest/init/guest.h
 _TRAFFIC: dict[object, int] = {"flows": 1, "tcp": 2, "expired": 3}  # as in kmod/uapi.h; 0 is UDP
 _PRIMER = "ip6_route_output"  # the probe that looks up `ProbeLoad.primer`
+_SETUP_MB = 256  # for rules, sets and tracked flows
+_STEADY = (
+    Metric(name=TIME, unit="ns", floor=5.0),
+    Metric(name=MEAN, unit="ns", floor=5.0, relative_floor=0.02),
+)
 _UNCOMPILED = re.compile(rb"uncompiled=(\w+)\n([ -~\n]+)")  # as kmod/probe.sh writes it
 
 
@@ -46,6 +55,7 @@ class ProbeLoad(RoutingLoad):
     # up before any scenario, so that the copies lie in the same places whichever share the boot.
     primer: bytes = b""
     next_hops: tuple[NextHop, ...] = ()  # those of the user's file, in place of the topology's
+    root: Root | None = None  # for the setup of its only scenario
 
     program = (Path(__file__).with_name("init.c"),)
 
@@ -69,6 +79,21 @@ class ProbeLoad(RoutingLoad):
     @property
     def deadline_s(self) -> float:
         return super().deadline_s + sum(each.rules for each in self.scenarios) / 2
+
+    @property
+    def memory_mb(self) -> int:
+        return super().memory_mb + (self.root.memory_mb + _SETUP_MB if self.root else 0)
+
+    @property
+    def is_seeded(self) -> bool:
+        return bool(self.root)
+
+    def with_seeds(self, boot: BootWithSeeds) -> list[Reading]:
+        return seeds.until_steady(boot, self.lookups[0].scenario.seed, _STEADY)
+
+    def files(self, kernel: Kernel, *, poweroff: bool) -> Mapping[str, bytes | Link]:
+        own = super().files(kernel, poweroff=poweroff)
+        return {**own, **(self.root.members() if self.root else {})}
 
     def router_for(self, scenario: ProbeScenario, *, bare: bool = False) -> Topology:
         """The router while the scenario runs. A `bare` one is as it was when the table came."""
@@ -95,7 +120,8 @@ class ProbeLoad(RoutingLoad):
     @cached_property
     def refusal_cases(self) -> tuple[refusals.Case, ...]:
         """They are sent once, after the last scenario, and count for each one that forwards."""
-        return refusal_cases.cases(self._forwarder) if self._forwarder else ()
+        # What a router of the user's must answer to them is not known.
+        return refusal_cases.cases(self._forwarder) if self._forwarder and not self.root else ()
 
     def sysctls(self) -> dict[str, Mapping[str, str]]:
         return {each.scenario.name: self.router_for(each.scenario).sysctls for each in self.lookups}
@@ -145,6 +171,8 @@ class ProbeLoad(RoutingLoad):
 
         def outcome(lookups: Lookups, own: RecordLines) -> ScenarioOutcome:
             scenario = lookups.scenario
+            if self.root and (failed := result.failure(scenario.name, lines, self.root)):
+                return failed
             if lack := own.get("unavailable"):
                 return ScenarioOutcome("unavailable", _lack(lack[0], scenario))
             if lookups.followed:
@@ -156,8 +184,9 @@ class ProbeLoad(RoutingLoad):
                 faults = check.of_lookups(own, lookups)
             detail = "; ".join([*table_faults, *faults])
             cycles = batch_cycles(own)
+            status: Status = "broken" if detail else "ok"
             return ScenarioOutcome(
-                "broken" if detail else "ok", detail, cycles, own.metrics(), shape
+                status, detail, cycles, own.metrics(), shape, output=result.output(lines)
             )
 
         return {

@@ -17,14 +17,15 @@ from kbench.workloads.probes import destinations, ranges
 from kbench.workloads.probes.destinations import Destinations
 from kbench.workloads.probes.load import ProbeLoad
 from kbench.workloads.probes.lookups import Lookups
-from kbench.workloads.probes.scenario import ProbeScenario
+from kbench.workloads.probes.scenario import ProbeScenario, root_of
+from kbench.workloads.scripts.root import Root
 
 
 def loads(scenarios: Iterable[ProbeScenario], tables: Tables) -> Iterator[ProbeLoad]:
     """One load for each distinct table and router."""
     sharing = grouped((each.table_choice(tables), each) for each in scenarios)
     for choice, group in sharing.items():
-        yield from _loads_of_table(tables.build(choice, group[0].name), choice, group)
+        yield from _loads_of_table(tables.build(choice, group[0].name), choice, group, tables)
 
 
 class _RouterKey(NamedTuple):
@@ -39,7 +40,7 @@ class _RouterKey(NamedTuple):
     attacked: bool
     sysctls: tuple[tuple[str, str], ...]
     # The name of a scenario that times first lookups, which no other may make before it, or of one
-    # that changes the table.
+    # that changes the table or the router.
     alone: str
 
 
@@ -56,13 +57,13 @@ def _router_key(table: RouteTable, scenario: ProbeScenario) -> _RouterKey:
         scenario.attacked,
         tuple((scenario.sysctls or {}).items()),
         scenario.name
-        if (table.family, scenario.pattern) == (6, "range") or scenario.changes
+        if (table.family, scenario.pattern) == (6, "range") or scenario.changes or scenario.setup
         else "",
     )
 
 
 def _loads_of_table(
-    table: RouteTable, choice: TableChoice, scenarios: list[ProbeScenario]
+    table: RouteTable, choice: TableChoice, scenarios: list[ProbeScenario], tables: Tables
 ) -> Iterator[ProbeLoad]:
     width = BITS[table.family] // 8
     chosen = destinations.choose(table, choice.seed)
@@ -72,9 +73,10 @@ def _loads_of_table(
         group.sort(key=lambda scenario: scenario.rules)
         hops = _next_hops(table, choice, key)
         routes = table.packed(hops.numbers)
-        lookups = tuple(_lookups(table, hops, routes, choice, each, chosen) for each in group)
+        root = root_of(group[0], tables)
+        lookups = tuple(_lookups(table, hops, routes, choice, e, chosen, root) for e in group)
         check = primer = b""
-        if key.topology == "plain":  # in the others, every packet is followed instead
+        if key.topology == "plain" and not root:  # in the others, every packet is followed instead
             rows, served = destinations.one_for_each(table)
             check = pack(served << 8 | numbers(table.family, hops.numbers[rows]), width + 1)
         # The primer does what a scenario with the usual destinations would do by coming first.
@@ -83,7 +85,7 @@ def _loads_of_table(
         if table.family == 6 and plain and not usual:
             primer = b"" if hops.spreads else pack(chosen.warmup, width)
             primer += pack(chosen.timed, width)
-        yield ProbeLoad(table.family, routes, lookups, check, primer, hops.next_hops)
+        yield ProbeLoad(table.family, routes, lookups, check, primer, hops.next_hops, root)
 
 
 def _next_hops(table: RouteTable, choice: TableChoice, key: _RouterKey) -> Assignment:
@@ -107,6 +109,7 @@ def _lookups(
     choice: TableChoice,
     scenario: ProbeScenario,
     chosen: Destinations,
+    root: Root | None,
 ) -> Lookups:
     width, kind = BITS[table.family] // 8, scenario.probe.kind
     chosen = chosen.cut_to(scenario.operations)
@@ -124,6 +127,7 @@ def _lookups(
         warmup = timed  # each path of a route gets its per-CPU copy from its first packet
     addresses = pack(warmup, width), pack(timed, width)
     content = [routes, *addresses, leads] if leads else [routes, *addresses]
+    content += [root.digest.encode()] if root else []
     workload = scenario.workload(choice, len(table), *content, *_router_traits(scenario, hops))
 
     def expected(addresses: Numbers) -> bytes:

@@ -13,6 +13,8 @@ from kbench.core.topology import TopologyKind
 from kbench.routes.identity import TableChoice, Tables
 from kbench.system.files import shipped
 from kbench.workloads.routing import RoutingScenario
+from kbench.workloads.scripts.keys import Names, ScriptText
+from kbench.workloads.scripts.root import Root, gather
 
 _PROBE = re.compile(r"^PROBE\((\w+),\s*([46]),\s*(\d+),(?:\s*(INPUT|SHARED|FORWARD|POLL),)?", re.M)
 
@@ -46,6 +48,10 @@ class ProbeScenario(RoutingScenario, frozen=True, kw_only=True):
     traffic: Traffic | UnsetType = UNSET
     changes: bool | UnsetType = UNSET  # the last CPU adds and deletes routes instead
     sysctls: dict[_SysctlName, _SysctlValue] | UnsetType = UNSET  # below /proc/sys/net
+    setup: ScriptText | UnsetType = UNSET  # runs when the router has its table
+    programs: Names | UnsetType = UNSET
+    files: Names | UnsetType = UNSET
+    kconfig: Names | UnsetType = UNSET
     own_probe: Probe | None = None  # kbench sets this for a user's probe; it is not a key
 
     def __post_init__(self) -> None:
@@ -58,6 +64,12 @@ class ProbeScenario(RoutingScenario, frozen=True, kw_only=True):
             self._need_kind("cpus", "shared", "forward")
         if self.traffic:
             self._need_kind("traffic", "forward", "poll")
+        if self.setup:
+            self._need_kind("setup", "forward", "poll")
+            if self.cpus > 1 or self.attacked:
+                raise ValueError("setup: it needs one CPU, and packets that are to be forwarded")
+        elif self.programs or self.files:
+            raise ValueError("programs and files are for a setup or a command, and there is none")
         if self.changes:
             self._need_kind("changes", "forward")
             if self.cpus == 1:
@@ -91,7 +103,7 @@ class ProbeScenario(RoutingScenario, frozen=True, kw_only=True):
 
     def table_choice(self, tables: Tables) -> TableChoice:
         size = tables.route_count or self.size
-        own_router = self.topology != "plain" or self.attacked or self.sysctls
+        own_router = self.topology != "plain" or self.attacked or self.sysctls or self.setup
         if (
             self.size
             and tables.route_count
@@ -117,3 +129,9 @@ class ProbeScenario(RoutingScenario, frozen=True, kw_only=True):
             raise ValueError(f"range: {error}") from error
         if {first.version, last.version} != {self.family} or int(first) >= int(last):
             raise ValueError(f"range: expected two IPv{self.family} addresses, the lower one first")
+
+
+def root_of(scenario: ProbeScenario, tables: Tables) -> Root | None:
+    """The guest's files for the scenario's setup, if it has one."""
+    host_files = tables.host_files.get(scenario.name, {})
+    return gather(scenario.stored(), host_files) if scenario.setup else None

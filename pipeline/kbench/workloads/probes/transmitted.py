@@ -48,6 +48,8 @@ def faults(tallies: Sequence[Tally], lookups: Lookups, topology: Topology) -> li
         gateway = numbers.get((tally.device, tally.mac), -1)
         if lookups.scenario.attacked:
             fault = _fault_of_refusal(tally, lookups.scenario.traffic == "expired", topology)
+        elif lookups.scenario.setup:  # it may translate them, and choose their way
+            fault = None if tally.device else ("were not forwarded", "")
         else:
             fault = _fault(tally, gateway, topology)
         if fault:
@@ -64,7 +66,7 @@ def faults(tallies: Sequence[Tally], lookups: Lookups, topology: Topology) -> li
         )
     if not found and taken.total() != len(flows):
         found.append(f"only {taken.total():,} of {len(flows):,} packets were seen to leave")
-    if found or lookups.scenario.attacked:
+    if found or lookups.scenario.attacked or lookups.scenario.setup:
         return found
     # With ports of its own, each packet is a flow.
     distinct = range(len(flows)) if lookups.scenario.traffic == "flows" else flows

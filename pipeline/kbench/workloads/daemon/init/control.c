@@ -9,8 +9,6 @@
 #include <linux/mman.h>
 #include <linux/resource.h>
 
-#define LOWEST_PRIORITY 19
-
 struct work {
 	struct phase phase;
 	void *messages;

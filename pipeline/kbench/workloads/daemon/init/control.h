@@ -38,9 +38,4 @@ void read_notifications(void);
 void stop_listening(void);
 struct dump sum_up_dump(u32 attributes);
 
-/* deferred.c */
-void finish_earlier_work(void);
-/* Lets the kernel do what it has put off, and returns the cycles that this took from init. */
-u64 time_deferred_work(u64 tsc_khz);
-
 #endif

@@ -1,0 +1,144 @@
+"""One boot that runs a scenario's setup, and then times its command."""
+
+import struct
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from msgspec import structs
+
+from kbench.core.errors import UsageError
+from kbench.core.kernel import Kernel
+from kbench.core.metrics import SLEEP, TIME, Metric, sleep_values
+from kbench.core.records import Reading, Workload
+from kbench.guest import plan
+from kbench.guest.cpio import Link
+from kbench.guest.record import Cycles, RecordLines, ScenarioOutcome
+from kbench.system.files import digest
+from kbench.system.progress import printable
+from kbench.workloads.command.printed import read_metrics
+from kbench.workloads.command.scenario import RELATIVE_FLOOR, VERSION, CommandScenario
+from kbench.workloads.interface import BootWithSeeds, Load, Window
+from kbench.workloads.scripts import result, seeds
+from kbench.workloads.scripts.root import TIMEOUT_S, Root
+
+_COMMAND = struct.Struct("<47sx2I")  # struct command, in init.c
+_MEMORY_MB = 448
+_TIME = Metric(name=TIME, unit="ns", floor=5.0, relative_floor=RELATIVE_FLOOR)
+_LONG = 50e6  # of the kernel's instructions. A command with fewer hardly runs against the clock.
+_LESS_WORK = 0.7  # on a CPU of half the speed, one that does gets less than this much done
+
+
+@dataclass(frozen=True)
+class CommandLoad(Load):
+    scenario: CommandScenario
+    root: Root
+    most_seeds: int | None = None
+
+    program = (Path(__file__).with_name("init.c"),)
+    prices_code_misses = False
+    prices_all_cpus = True
+
+    @property
+    def id(self) -> str:
+        own = self.scenario
+        return digest(self.root.digest, repr((own.seed, own.operations, own.cpus, self.memory_mb)))
+
+    @property
+    def workloads(self) -> tuple[Workload, ...]:
+        stored = self.scenario.stored()
+        return (
+            Workload(
+                scenario=stored, source="", routes=0, digest=self.id, version=VERSION, scripted=True
+            ),
+        )
+
+    @property
+    def windows(self) -> tuple[Window, ...]:
+        name = self.scenario.name
+        return (Window(name, (name,), self.scenario.operations),)
+
+    @property
+    def memory_mb(self) -> int:
+        return (self.scenario.memory_mb or _MEMORY_MB) + self.root.memory_mb
+
+    @property
+    def cpus(self) -> int:
+        return self.scenario.cpus
+
+    @property
+    def deadline_s(self) -> float:
+        return 10 * (self.scenario.timeout or TIMEOUT_S) * (2 if self.scenario.setup else 1)
+
+    @property
+    def is_seeded(self) -> bool:
+        return True
+
+    def files(self, kernel: Kernel, *, poweroff: bool) -> dict[str, bytes | Link]:
+        own = self.scenario
+        body = _COMMAND.pack(own.name.encode(), own.operations, own.cpus)
+        header = plan.header(self.id, poweroff=poweroff)
+        return self.root.members() | {
+            "kbench.ko": kernel.module.read_bytes(),
+            "plan": header + body,
+        }
+
+    def shortened(self, operations: int) -> Self:
+        return replace(self, most_seeds=1)
+
+    def outcomes(self, lines: RecordLines) -> dict[str, ScenarioOutcome]:
+        name = self.scenario.name
+        if lines.get("lacks") == ["cpus"]:
+            return {
+                name: ScenarioOutcome("unavailable", f"the guest has fewer than {self.cpus} CPUs")
+            }
+        if "lacks" in lines:
+            return {name: ScenarioOutcome("unavailable", "this kernel has no CONFIG_SCHEDSTATS")}
+        return {name: result.failure(name, lines, self.root) or self._figures(lines)}
+
+    def _figures(self, lines: RecordLines) -> ScenarioOutcome:
+        own, output = self.scenario, result.output(lines)
+        ((cycles, elapsed_ns, running_ns, tick_ns),) = lines.numbers("timed")
+        text = result.text_of(lines, "metrics")
+        try:
+            printed = read_metrics(own.name, text)
+        except ValueError as error:
+            detail = f"its command prints a metric that cannot be read: {printable(str(error))}"
+            return ScenarioOutcome("broken", detail, output=output)
+        printed = {m: value for m, value in printed.items() if m.name in (own.metrics or [m.name])}
+        sleep = sleep_values(max(elapsed_ns - running_ns, 0) / 1e6, tick_ns / 1e6)
+        return ScenarioOutcome(
+            "ok",
+            cycles=Cycles.of_mean(cycles / own.operations),
+            metrics={SLEEP.name: sleep} | {m.name: (value,) for m, value in printed.items()},
+            own_metrics=tuple(printed),
+            output=output,
+        )
+
+    def with_seeds(self, boot: BootWithSeeds) -> list[Reading]:
+        def checked(numbers: list[int], *, slowed: bool) -> list[Reading]:
+            readings = boot(numbers, slowed=slowed)
+            if not verdicts:
+                verdicts.append(self._runs_against_the_clock(readings[0], boot))
+            return [self._without_time(each) for each in readings] if verdicts[0] else readings
+
+        verdicts: list[bool] = []
+        return seeds.until_steady(checked, self.scenario.seed, (_TIME, SLEEP), self.most_seeds)
+
+    def _runs_against_the_clock(self, usual: Reading, boot: BootWithSeeds) -> bool:
+        """Such a command, like `iperf3 -t 1`, takes no longer on a slower kernel."""
+        work = usual.events.get("instructions", 0)
+        if work * self.scenario.operations < _LONG or self.most_seeds:
+            return False
+        (slowed,) = boot([0], slowed=True)
+        return slowed.status == "ok" and slowed.events["instructions"] < _LESS_WORK * work
+
+    def _without_time(self, reading: Reading) -> Reading:
+        """Leaves the verdict to the command's own metrics, by a floor that no time gets beyond."""
+        if reading.status == "ok" and not reading.own_metrics:
+            raise UsageError(
+                f"the scenario {self.scenario.name} runs for a fixed time, which a slower kernel "
+                "would not change: give it a fixed amount of work, or have it print a metric"
+            )
+        blunt = structs.replace(_TIME, relative_floor=1.0)
+        return structs.replace(reading, own_metrics=(*reading.own_metrics, blunt))
