@@ -63,7 +63,12 @@ def commands(writer: CommitWriter, folder: Path) -> Commands:
         ],
         "addresses": ["--exec", str(HERE / "addresses.sh")],
         "answer": ["--exec", str(HERE / "answer.sh")],
-        "fib_rule_tests": ["--exec", str(selftest("fib_rule_tests.sh"))],
+        "vxlan_fdb": [
+            "--exec",
+            str(selftest("test_vxlan_fdb_changelink.sh")),
+            "--program",
+            "bridge",
+        ],
         "bind_bhash": [
             *("--exec", str(folder / "bind.sh"), "--program", str(selftest("bind_bhash.sh"))),
             *("--program", compiled(selftest("bind_bhash.c"))),
@@ -117,7 +122,16 @@ def run_anew(settings: Settings, options: Sequence[str]) -> tuple[str, float]:
         for each in settings.cache.iterdir():
             if each.name != "readings" and each != Path(folder):
                 Path(folder, each.name).symlink_to(each)
-        command = [str(KBENCH), "run", "base", "--json", "--repo", settings.repo, "--meter", "model"]
+        command = [
+            str(KBENCH),
+            "run",
+            "base",
+            "--json",
+            "--repo",
+            settings.repo,
+            "--meter",
+            "model",
+        ]
         used = usage([*command, "--cache", folder, "--results", f"{folder}/results", *options])
     return re.sub(r'"(id|created|command)": *"[^"]*"', "", used.output), used.seconds
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Takes 20,000 page faults. */
+/* Takes 5,000 page faults. */
 #include <stdio.h>
 #include <sys/mman.h>
 
@@ -8,7 +8,7 @@
 
 int main(void)
 {
-	for (int round = 0; round < 100; round++) {
+	for (int round = 0; round < 25; round++) {
 		char *memory = mmap(NULL, PAGES * PAGE, PROT_READ | PROT_WRITE,
 				    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 

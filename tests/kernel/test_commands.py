@@ -3,6 +3,7 @@
 import json
 import subprocess
 from pathlib import Path
+from statistics import median
 
 import pytest
 
@@ -46,12 +47,14 @@ def test_output_is_only_text_and_metrics_and_sleep_count(run):
         "kbench-record-end",
         "kbench-model end 00000000",
     ]
-    printing = "".join(f"echo '{each}' | tee /dev/kmsg /dev/console >/dev/stderr\n" for each in lines)
+    printing = "".join(
+        f"echo '{each}' | tee /dev/kmsg /dev/console >/dev/stderr\n" for each in lines
+    )
     found = run(command=f"echo '{lines[0]}'; seq 5000; sleep 0.2\n{printing}")
     assert (found["status"], found["warnings"]) == ("ok", [])
     assert found["output"].endswith("\n".join(["5000", *lines]))
     assert set(found["metrics"]["rate"]) == {12.5}
-    assert 200 <= sorted(found["metrics"]["sleep"])[2] <= 210
+    assert 200 <= median(found["metrics"]["sleep"]) <= 210
     assert len(found["rounds"]) >= 2
     # A seeded generator takes no slow path for each number.
     costs = {each["name"]: each["modelled_ns"] for each in found["functions"]}
@@ -64,7 +67,7 @@ def test_output_is_only_text_and_metrics_and_sleep_count(run):
         ({"command": "echo no way; exit 4"}, "unavailable", 'skips, after it printed "no way"'),
         ({"setup": "false; true", "command": "true"}, "broken", "its setup exits with 1"),
         ({"command": "sleep 100", "timeout": 1}, "broken", "does not end"),
-        ({"command": "dd if=/dev/zero bs=300M | true", "memory_mb": 128}, "broken", "memory"),
+        ({"command": "tail /dev/zero || true", "memory_mb": 128}, "broken", "memory"),
     ],
 )
 def test_each_ending_has_its_cause(run, keys, status, detail):
@@ -83,18 +86,18 @@ def test_the_work_of_other_cpus_and_deferred_work_count(run):
 
 
 def test_a_command_that_runs_against_the_clock_is_refused(run):
-    assert "runs for a fixed time" in run(command="timeout 0.1 cat /dev/zero >/dev/null || true")
+    assert "runs for a fixed time" in run(command="timeout 0.5 awk 'BEGIN { for (;;); }' || true")
 
 
 def test_packets_pass_the_users_firewall(run):
-    def through(rule):
-        rules = f"table ip t {{ chain c {{ type nat hook postrouting priority 0; {rule}; }}; }}"
+    def through(kind, rule):
+        rules = f"table ip t {{ chain c {{ type {kind} hook postrouting priority 0; {rule}; }}; }}"
         keys = {"probe": "ip_forward", "size": 100, "operations": 1000, "pattern": "few"}
         return run(**keys, programs=["nft"], setup=f"nft '{rules}'")
 
-    found = through("masquerade")
+    found = through("nat", "masquerade")
     assert found["status"] == "ok" and {"nf_conntrack_in", "nf_nat_manip_pkt"} <= ran(found)
-    assert "were not forwarded" in through("drop")["detail"]
+    assert "were not forwarded" in through("filter", "drop")["detail"]
 
 
 def test_ci_names_the_line_that_slows_a_program(kbench, kernel_repo, tmp_path):

@@ -1,5 +1,6 @@
 """The `kbench` command. Every way out is one of the documented exit codes."""
 
+import gc
 import json
 import os
 import signal
@@ -88,6 +89,7 @@ def invoke(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # reports and symbol tables are many small objects without cycles
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # as by nohup
             signal.signal(number, _stop)

@@ -24,7 +24,7 @@ def least_change(rule: Rule, metric: Metric, base: Figure, head: Figure) -> floa
     """Return the threshold that the difference between two figures must exceed."""
     mads = (each.sample_mad if rule.mad_of == "samples" else each.mad for each in (base, head))
     floor = max(metric.floor, metric.relative_floor * abs(base.median))
-    return round(max(floor, rule.mad_factor * max(mads)), 6)
+    return round(max(floor, rule.mad_factor * max(mads), base.chance, head.chance), 6)
 
 
 def judge_metric(

@@ -14,6 +14,7 @@ class Figure(NamedTuple):
     median: float
     mad: float  # between rounds
     sample_mad: float  # within a round; 0 for a metric that has one value in each
+    chance: float = 0.0  # as in `Reading`
 
 
 class HasFigures(Protocol):
@@ -29,6 +30,9 @@ class HasFigures(Protocol):
     @property
     def metrics(self) -> Mapping[str, Sequence[float]]: ...
 
+    @property
+    def chance(self) -> Mapping[str, float]: ...
+
 
 def figure_of(values: Sequence[float], sample_mad: float = 0.0) -> Figure:
     return Figure(round(median(values), 3), round(mad(values), 3), sample_mad)
@@ -39,12 +43,18 @@ def _others(metrics: Mapping[str, Sequence[float]]) -> dict[str, Figure]:
     return {name: figure_of(metrics[name]) for name in sound}
 
 
+def _with_chance(found: dict[str, Figure], chance: Mapping[str, float]) -> dict[str, Figure]:
+    return found | {
+        name: found[name]._replace(chance=chance[name]) for name in chance if name in found
+    }
+
+
 def read_figures(reading: Reading) -> dict[str, Figure]:
     """Return the figures of a reading, by metric. Work that took no time was not timed."""
     times = [each.median_ns for each in reading.rounds]
     is_timed = times and all(0 < each < math.inf for each in times)
     time = {TIME: figure_of(times, reading.sample_mad_ns)} if is_timed else {}
-    return time | _others(reading.metrics)
+    return _with_chance(time | _others(reading.metrics), reading.chance)
 
 
 def figures(result: HasFigures) -> dict[str, Figure]:
@@ -52,7 +62,7 @@ def figures(result: HasFigures) -> dict[str, Figure]:
     if result.median_ns is None:
         return _others(result.metrics)
     time = Figure(result.median_ns, result.mad_ns or 0.0, result.sample_mad_ns)
-    return {TIME: time} | _others(result.metrics)
+    return _with_chance({TIME: time} | _others(result.metrics), result.chance)
 
 
 def median_of(result: HasFigures, metric: str) -> float | None:

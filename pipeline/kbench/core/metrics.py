@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct, structs
+from msgspec import Meta, Struct
 
 Better = Literal["lower", "higher"]
 
@@ -39,13 +39,10 @@ def sleep_values(ms: float, tick_ms: float) -> tuple[float, ...]:
 
 
 def with_own(metrics: Iterable[Metric], own: Iterable[Metric]) -> list[Metric]:
-    """Add the metrics that a command has brought. It can only raise the floor of time."""
+    """Add the metrics that a command has brought, unless the user has defined them."""
     found = {each.name: each for each in metrics}
     for each in own:
-        if each.name != TIME:
-            found.setdefault(each.name, each)
-        elif TIME in found and found[TIME].relative_floor < each.relative_floor:
-            found[TIME] = structs.replace(found[TIME], relative_floor=each.relative_floor)
+        found.setdefault(each.name, each)
     return list(found.values())
 
 

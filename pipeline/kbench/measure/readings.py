@@ -81,6 +81,7 @@ def pool_readings(readings: Sequence[Reading]) -> Reading:
         events=_medians([reading.events for reading in readings]),
         functions=_mean_costs(readings),
         own_metrics=tuple(dict.fromkeys(m for each in readings for m in each.own_metrics)),
+        chance=readings[0].chance,
         output=worst.output,
     )
 

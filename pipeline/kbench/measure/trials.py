@@ -70,7 +70,7 @@ class Booter:
         words = initramfs.COMMAND_LINE, machine.command_line, mode, seed, append
         files = load.files(kernel, poweroff=machine.stops_by_poweroff)
         program = trial.program or load.program
-        write_atomic(archive, initramfs.archive(program, files, self._settings.cache))
+        write_atomic(archive, initramfs.archive(program, files, self._settings.cache), sync=False)
         # A window of one long batch runs far more of the kernel's code than a lookup does.
         reports = len(load.scenarios) + 4 * sum(bool(each.operations) for each in load.windows)
         reports += _COMMAND_REPORTS if load.prices_all_cpus else 0

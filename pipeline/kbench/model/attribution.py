@@ -3,15 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
+from kbench.core.grouping import grouped
 from kbench.core.records import FunctionCost
 from kbench.model.profile import STALLS, CpuProfile
 from kbench.model.report import Simulation
 
 
 def events_per_operation(simulation: Simulation) -> dict[str, float]:
-    total: Counter[str] = Counter()
-    for events in simulation.sites.values():
-        total.update(events)
+    total = simulation.total(simulation.sites)
     return {
         event: round(count / simulation.operations, 4) for event, count in _in_ns(total).items()
     }
@@ -21,9 +20,8 @@ def function_costs(
     simulation: Simulation, profile: CpuProfile, function_at: Callable[[int], str]
 ) -> tuple[FunctionCost, ...]:
     """With the release of results and the deferred work. The most expensive comes first."""
-    totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for address, events in (*simulation.sites.items(), *simulation.rest.items()):
-        totals[function_at(address)].update(events)
+    sites = grouped((function_at(each[0]), each) for each in (*simulation.sites, *simulation.rest))
+    totals = {name: simulation.total(own) for name, own in sites.items()}
     costs = [
         FunctionCost(
             name=name,

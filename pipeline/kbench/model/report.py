@@ -2,6 +2,7 @@
 
 import zlib
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from kbench.core.errors import HostError
@@ -11,6 +12,7 @@ PREFIX = b"kbench-model "
 END_PATTERN = r"kbench-model end [0-9a-f]{8}"
 FIGURE_PATTERN = r"kbench-model figure (?P<test_case_id>\S+) (?P<measurement>\S+) (?P<units>ns)"
 
+Site = tuple[int, tuple[int, ...]]  # an address of code, which may come again, and its events
 Use = tuple[int, int, float]  # of a shared cache line: the code, the data, and the operations
 
 
@@ -24,8 +26,9 @@ class Simulation:
     batches_ns: float = 0.0  # for all operations
     release_ns: float = 0.0
     deferred_ns: float = 0.0
-    sites: dict[int, Counter[str]] = field(default_factory=dict)  # events by code address
-    rest: dict[int, Counter[str]] = field(default_factory=dict)  # of release and deferred work
+    events: Sequence[str] = ()  # the names of the counts of a site
+    sites: list[Site] = field(default_factory=list)
+    rest: list[Site] = field(default_factory=list)  # of release and deferred work
     runs: Counter[int] = field(default_factory=Counter)  # how often code was entered there
     contending_operations: int = 0  # on other vCPUs
     writes: list[Use] = field(default_factory=list)
@@ -34,6 +37,10 @@ class Simulation:
     # frame, an address, its bytes and its events for one operation.
     frames: dict[int, tuple[int, int]] = field(default_factory=dict)
     instructions: list[tuple[int, int, bytes, dict[str, float]]] = field(default_factory=list)
+
+    def total(self, sites: Iterable[Site]) -> Counter[str]:
+        sums = map(sum, zip(*(counts for _, counts in sites), strict=True))
+        return Counter(dict(zip(self.events, sums, strict=False)))
 
 
 def split_report(output: bytes) -> tuple[bytes, bytes]:
@@ -56,7 +63,7 @@ def parse_report(report: bytes) -> list[Simulation]:
             case ["begin", *events]:
                 pass
             case ["scenario", operations]:
-                simulations.append(Simulation(int(operations)))
+                simulations.append(Simulation(int(operations), events=events))
             case ["round", median, mad]:
                 one = Round(median_ns=int(median) / 1000, sample_mad_ns=int(mad) / 1000)
                 simulations[-1].rounds.append(one)
@@ -71,8 +78,7 @@ def parse_report(report: bytes) -> list[Simulation]:
             case ["site" | "rest" as kind, address, runs, *counts]:
                 simulations[-1].runs[int(address, 16)] += int(runs)
                 sites = simulations[-1].sites if kind == "site" else simulations[-1].rest
-                site = sites.setdefault(int(address, 16), Counter())
-                site.update(dict(zip(events, map(int, counts), strict=True)))
+                sites.append((int(address, 16), tuple(map(int, counts))))
             case ["frame", frame, caller, address]:
                 simulations[-1].frames[int(frame)] = int(caller), int(address, 16)
             case ["code", frame, address, code, *counts]:

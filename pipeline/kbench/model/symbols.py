@@ -3,8 +3,9 @@
 import io
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterable, Iterator
+from functools import cached_property, lru_cache
+from operator import itemgetter
 from pathlib import Path
 
 from kbench.core.errors import BuildError
@@ -18,12 +19,11 @@ _FIELD = re.compile(rb"field (struct \w+) (\d{1,9}) ([\w.]+)\n")  # as kmod/fiel
 class Symbols:
     def __init__(self, kernel: Kernel, module_text: int) -> None:
         try:
-            symbols = [*_kernel_symbols(kernel.symbols)]
-            symbols += _module_symbols(kernel.module, module_text)
+            symbols = [*_kernel_symbols(kernel.symbols.read_bytes())]
+            symbols += _in_order(_module_symbols(kernel.module, module_text))
         except ValueError as error:
             raise BuildError(f"the build left symbols that cannot be read: {error}") from None
-        # If an address has several names, prefer a function to a marker like __sched_text_start.
-        symbols.sort(key=lambda s: (s[0], s[1] != UNKNOWN, not s[1].startswith("_"), s[1]))
+        symbols.sort(key=itemgetter(0))
         self._starts = [address for address, _ in symbols]
         self._names = [name for _, name in symbols]
         self._system_map = kernel.symbols
@@ -73,11 +73,19 @@ class Symbols:
         return [address for address, _ in data], [name for _, name in data]
 
 
-def _kernel_symbols(system_map: Path) -> Iterator[tuple[int, str]]:
-    for line in system_map.read_text(errors="replace").splitlines():
-        match line.split():
-            case [address, kind, name] if not name.startswith((".", "__pfx_")):
-                yield int(address, 16), name if kind in "tTwW" else UNKNOWN
+def _in_order(symbols: Iterable[tuple[int, str]]) -> list[tuple[int, str]]:
+    """If an address has several names, prefer a function to a marker like __sched_text_start."""
+    return sorted(symbols, key=lambda s: (s[0], s[1] != UNKNOWN, not s[1].startswith("_"), s[1]))
+
+
+@lru_cache(maxsize=2)  # a kernel is booted several times in a row
+def _kernel_symbols(system_map: bytes) -> list[tuple[int, str]]:
+    rows = map(str.split, system_map.decode(errors="replace").splitlines())
+    return _in_order(
+        (int(row[0], 16), row[2] if row[1] in "tTwW" else UNKNOWN)
+        for row in rows
+        if len(row) == 3 and not row[2].startswith((".", "__pfx_"))
+    )
 
 
 def _module_symbols(module: Path, text_address: int) -> Iterator[tuple[int, str]]:

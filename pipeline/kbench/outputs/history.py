@@ -78,7 +78,7 @@ class History:
 
         self.runs = runs = [as_it_stands(run, find) for run in runs]
         self.rule = rule
-        own = (m for each in self.results.values() for m in each.own_metrics if m.name != TIME)
+        own = (m for each in self.results.values() for m in each.own_metrics)
         self.metrics = with_own(metrics, own) if metrics else [time_metric(rule)]
         # Mailed patches and reverts. The first release noted only the patches, and only in runs.
         self.patched = {patch.commit for run in runs for patch in run.patches if patch.mailed}
@@ -193,7 +193,6 @@ class History:
         # The verdict on growth also depends on time.
         needed = [metric] if metric.name == TIME else [metric, time_metric(self.rule)]
         metrics = [as_judged(each, first.workload.scenario.function) for each in needed]
-        metrics = with_own(metrics, (m for m in first.own_metrics if m.name == TIME))
         moved: list[tuple[str, str, MetricResult]] = []
         for (base, old), (head, new) in pairwise((r.commit, figures(r)) for r in points):
             result = judge_figures(self.rule, metrics, old, new, {})[0]

@@ -68,6 +68,7 @@ class MeasurementSummary(Struct, frozen=True, kw_only=True, gc=False):
     metrics: dict[str, tuple[float, ...]] = {}
     warnings: tuple[str, ...] = ()
     own_metrics: tuple[Metric, ...] = ()
+    chance: dict[str, float] = {}
     kernel: _KernelKeys
     host: Host
     workload: _WorkloadKeys

@@ -20,7 +20,7 @@ Argv = Sequence[str | Path]
 _GUARD = ["/bin/sh", "-c", "read -r _; kill -KILL 0"]
 
 _PACKAGES = {"qemu-system-x86_64": "qemu-system-x86", "lava-run": "lava-dispatcher"}
-_PACKAGES |= {"ld": "binutils", "ldd": "libc-bin", "sysctl": "procps", "ping": "iputils-ping"}
+_PACKAGES |= {"ld": "binutils", "sysctl": "procps", "ping": "iputils-ping"}
 _PACKAGES |= {"nft": "nftables", "wg": "wireguard-tools"}
 _PACKAGES |= dict.fromkeys(("ip", "tc", "bridge"), "iproute2")
 _groups: set[int] = set()

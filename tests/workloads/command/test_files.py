@@ -93,7 +93,10 @@ def test_keys_name_files_from_the_folder_of_their_table(guest, tmp_path):
     (tmp_path / "mine/a.toml").write_text(f"[[scenarios]]\n{table}")
     files = guest("--scenario-dir", "mine", "--scenario", "a").files
     assert {"work/run me.sh", "work/setup.sh", "work/data/one"} <= files.keys()
-    assert (files["kbench/command"], files["kbench/setup"]) == (b"'./run me.sh' -n 5", b"./setup.sh")
+    assert (files["kbench/command"], files["kbench/setup"]) == (
+        b"'./run me.sh' -n 5",
+        b"./setup.sh",
+    )
 
 
 def test_scenarios_get_their_options_built_in_and_must_agree(cli, meters, tmp_path):
@@ -121,7 +124,7 @@ def for_arm(_):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (lacking_a_library, "needs libgone.so"),
+        (lacking_a_library, "libgone.so: cannot open"),
         (for_arm, "is for another architecture"),
         (lambda _: b"\n", "is empty"),
         (lambda _: b"\x1f\x8b\x08\0\0\0\0\0\x01\x02\0", "is no script or ELF program"),

@@ -1,15 +1,21 @@
 """Printed metrics, the number of seeds, and the verdict on a script that fails."""
 
+import random
+from collections import Counter
+
 import pytest
 from msgspec.structs import replace
 
 from kbench.catalog.judged import judged_metrics
+from kbench.compare.rule import judge_metric
 from kbench.compare.run import run_verdict
 from kbench.compare.scenario import judge_scenario
 from kbench.core.errors import UsageError
+from kbench.core.figures import read_figures
 from kbench.core.metrics import TIME, Metric
 from kbench.core.records import Reading, Round
 from kbench.core.rule import Rule
+from kbench.measure.readings import pool_readings
 from kbench.system.settings import RuleSettings
 from kbench.workloads.command.printed import read_metrics
 from kbench.workloads.scripts.seeds import until_steady
@@ -60,13 +66,32 @@ def test_there_are_as_many_seeds_as_it_takes(time_of, boots):
         seen.extend(numbers)
         times = (time_of(each % 100) for each in numbers)
         return [
-            Reading(rounds=(Round(median_ns=ns, sample_mad_ns=0),)) if ns else Reading(status="broken")
+            Reading(rounds=(Round(median_ns=ns, sample_mad_ns=0),))
+            if ns
+            else Reading(status="broken")
             for ns in times
         ]
 
     assert len(until_steady(boot, 0, [FLOOR])) == boots
     until_steady(boot, 1, [FLOOR])
     assert len(set(seen)) == 2 * boots
+
+
+def test_noisy_seeds_seldom_make_a_change_and_do_not_hide_a_large_one():
+    def figure(mean):
+        def boot(numbers, slowed):
+            times = (random.gauss(mean, 80) for _ in numbers)
+            return [Reading(rounds=(Round(median_ns=ns, sample_mad_ns=0),)) for ns in times]
+
+        return read_figures(pool_readings(until_steady(boot, 0, [FLOOR])))[TIME]
+
+    def found(head):
+        return Counter(
+            judge_metric(Rule(), FLOOR, figure(1000), figure(head)).verdict for _ in range(500)
+        )
+
+    assert found(1000)["unchanged"] >= 495
+    assert found(1300)["regression"] >= 495
 
 
 def verdicts(base, head):

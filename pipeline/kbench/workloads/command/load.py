@@ -1,6 +1,7 @@
 """One boot that runs a scenario's setup, and then times its command."""
 
 import struct
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -14,6 +15,8 @@ from kbench.core.records import Reading, Workload
 from kbench.guest import plan
 from kbench.guest.cpio import Link
 from kbench.guest.record import Cycles, RecordLines, ScenarioOutcome
+from kbench.model.report import Simulation
+from kbench.model.symbols import Symbols
 from kbench.system.files import digest
 from kbench.system.progress import printable
 from kbench.workloads.command.printed import read_metrics
@@ -25,8 +28,9 @@ from kbench.workloads.scripts.root import TIMEOUT_S, Root
 _COMMAND = struct.Struct("<47sx2I")  # struct command, in init.c
 _MEMORY_MB = 448
 _TIME = Metric(name=TIME, unit="ns", floor=5.0, relative_floor=RELATIVE_FLOOR)
-_LONG = 50e6  # of the kernel's instructions. A command with fewer hardly runs against the clock.
-_LESS_WORK = 0.7  # on a CPU of half the speed, one that does gets less than this much done
+_RUNNING = "guest_ns"  # an event: the time for which tasks ran, by the guest's own clock
+_LONG_NS = 0.4e9  # a command that runs for less hardly runs against the clock
+_SLOWED = 1.4  # on a CPU of half the speed, a fixed amount of work takes more than this much longer
 
 
 @dataclass(frozen=True)
@@ -115,6 +119,17 @@ class CommandLoad(Load):
             output=output,
         )
 
+    def with_simulated_metrics(
+        self,
+        scenario: str,
+        reading: Reading,
+        simulations: Sequence[Simulation],
+        symbols: Symbols,
+        lines: RecordLines,
+    ) -> Reading:
+        running = round(lines.numbers("timed")[0][2] / self.scenario.operations, 3)
+        return structs.replace(reading, events=reading.events | {_RUNNING: running})
+
     def with_seeds(self, boot: BootWithSeeds) -> list[Reading]:
         def checked(numbers: list[int], *, slowed: bool) -> list[Reading]:
             readings = boot(numbers, slowed=slowed)
@@ -127,18 +142,18 @@ class CommandLoad(Load):
 
     def _runs_against_the_clock(self, usual: Reading, boot: BootWithSeeds) -> bool:
         """Such a command, like `iperf3 -t 1`, takes no longer on a slower kernel."""
-        work = usual.events.get("instructions", 0)
-        if work * self.scenario.operations < _LONG or self.most_seeds:
+        running = usual.events.get(_RUNNING, 0)
+        if running * self.scenario.operations < _LONG_NS or self.most_seeds:
             return False
         (slowed,) = boot([0], slowed=True)
-        return slowed.status == "ok" and slowed.events["instructions"] < _LESS_WORK * work
+        return slowed.status == "ok" and slowed.events[_RUNNING] < _SLOWED * running
 
     def _without_time(self, reading: Reading) -> Reading:
-        """Leaves the verdict to the command's own metrics, by a floor that no time gets beyond."""
+        """Leaves the verdict to the command's own metrics, since any change of time is chance."""
         if reading.status == "ok" and not reading.own_metrics:
             raise UsageError(
                 f"the scenario {self.scenario.name} runs for a fixed time, which a slower kernel "
                 "would not change: give it a fixed amount of work, or have it print a metric"
             )
-        blunt = structs.replace(_TIME, relative_floor=1.0)
-        return structs.replace(reading, own_metrics=(*reading.own_metrics, blunt))
+        whole = sum(each.median_ns for each in reading.rounds)
+        return structs.replace(reading, chance={TIME: whole})

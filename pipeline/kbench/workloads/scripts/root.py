@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path, PurePath, PurePosixPath
@@ -17,7 +17,7 @@ from kbench.system.text import decode
 from kbench.workloads.scripts.keys import WORK
 
 TIMEOUT_S = 60
-NEEDED = ("sh", "ip", "sysctl", "ldd")  # on the host
+NEEDED = ("sh", "ip", "sysctl")  # on the host
 # The guest gets those that the host has. BusyBox would run its own `ip` in place of iproute2's.
 _TOOLS = """
     sh ip sysctl ss awk basename cat chmod cmp cp cut date dd diff dirname dmesg echo env expr false
@@ -42,7 +42,9 @@ _NAME_TABLES = ("/etc/protocols", "/etc/services")
 _MOST_BYTES, _MOST_FILES = 512 << 20, 20_000
 _ELF, _X86_64 = b"\x7fELF", re.compile(rb"\x7fELF\x02\x01.{12}\x3e\x00", re.S)
 _LIBRARY = re.compile(r"^\t(?:(\S+) => )?(/.*) \(0x\w+\)$", re.M)
-_LOST_LIBRARY = re.compile(r"^\t(\S+) => not found", re.M)
+_LOADER = re.compile(rb"\0(/[\w/.+-]*/ld-[\w.-]+)\0")  # a program names it in its first page
+# As ldd, which takes five times as long.
+_LIST_LIBRARIES = 'while [ $# != 0 ]; do "$1" --list "$2" || exit; shift 2; done'
 
 
 @dataclass(frozen=True)
@@ -179,8 +181,8 @@ def _with_dependencies(programs: Mapping[str, Path]) -> dict[str, bytes]:
     while pending:
         place, path = pending.popitem()
         files[place] = _as_program(path)
-        if files[place].startswith(_ELF):
-            binaries.append(path)
+        if files[place].startswith(_ELF) and (loader := _LOADER.search(files[place][:4096])):
+            binaries += [Path(os.fsdecode(loader[1])), path.absolute()]
         pending |= {at: each for at, each in _interpreters(files[place]) if at not in files}
     return files | dict(_libraries(binaries))
 
@@ -213,17 +215,13 @@ def _interpreters(content: bytes) -> Iterator[tuple[str, Path]]:
         yield f"usr/bin/{name}", _require(name)
 
 
-def _libraries(binaries: Iterable[Path]) -> Iterator[tuple[str, bytes]]:
-    """All go into one folder. The loader also goes where the programs look for it."""
-    paths = [path.absolute() for path in binaries]
-    if not paths:
-        return
-    listing = os.fsdecode(process.run(["ldd", *paths], env=os.environ | {"LC_ALL": "C"}).stdout)
-    if lost := _LOST_LIBRARY.search(listing):
-        headings = re.findall(r"^(/.*):$", listing[: lost.start()], re.M)
-        raise UsageError(f"{(headings or paths)[-1]} needs {lost[1]}, which this host lacks")
+def _libraries(binaries: Sequence[Path]) -> Iterator[tuple[str, bytes]]:
+    """`binaries` has each program after its loader, which keeps its path. The rest share a folder."""
+    listed = process.run(["/bin/sh", "-c", _LIST_LIBRARIES, "sh", *binaries])
+    if listed.returncode:
+        raise UsageError(f"a program lacks a library: {os.fsdecode(listed.stderr).strip()}")
     found: dict[str, Path] = {}
-    for name, source in _LIBRARY.findall(listing):
+    for name, source in _LIBRARY.findall(os.fsdecode(listed.stdout)):
         place = f"usr/lib/{name}" if name and "/" not in name else _real(name or source)
         if not found.setdefault(place, Path(source)).samefile(source):
             raise UsageError(f"the programs need two libraries called {Path(place).name}")
