@@ -31,7 +31,7 @@ HERE = Path(__file__).with_name("commands")
 SELFTESTS = "tools/testing/selftests/net"
 PLANTS: dict[str, tuple[str, FileEdit]] = {
     "faults": ("mm/memory.c", at_start("do_anonymous_page", spin(500))),
-    "iperf3": ("net/ipv4/tcp.c", at_start("tcp_sendmsg_locked", spin(500))),
+    "iperf3": ("net/ipv4/tcp_output.c", at_start("__tcp_transmit_skb", spin(2000))),
     "addresses": ("net/ipv4/devinet.c", at_start("inet_rtm_newaddr", spin(5000))),
     "answer": (
         "net/core/fib_rules.c",

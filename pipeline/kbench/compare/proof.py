@@ -38,7 +38,7 @@ def judge_bounds(cost: MeasuredCost, least: float, most: float) -> Outcome:
 def judge_other_layout(change: MetricResult, again: MetricResult) -> Outcome | None:
     """Whether a change recurs under another layout. None if it does, but may do so by chance."""
     kept = again.delta / change.delta
-    if kept <= 0 or (again.verdict == "unchanged" and kept < _KEPT):
+    if kept <= 0 or (again.verdict in ("unchanged", "inconclusive") and kept < _KEPT):
         return "disagrees"
     return "agrees" if kept >= _KEPT and again.in_thresholds >= _BEYOND_CHANCE else None
 

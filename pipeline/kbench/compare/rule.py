@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from kbench.core.figures import Figure
 from kbench.core.metrics import TIME, Better, Metric
 from kbench.core.rule import Rule
-from kbench.core.runs import MetricResult
+from kbench.core.runs import MetricResult, Verdict
 
 Direction = Literal["regression", "improvement", "unchanged"]
 
@@ -24,7 +24,7 @@ def least_change(rule: Rule, metric: Metric, base: Figure, head: Figure) -> floa
     """Return the threshold that the difference between two figures must exceed."""
     mads = (each.sample_mad if rule.mad_of == "samples" else each.mad for each in (base, head))
     floor = max(metric.floor, metric.relative_floor * abs(base.median))
-    return round(max(floor, rule.mad_factor * max(mads), base.chance, head.chance), 6)
+    return round(max(floor, rule.mad_factor * max(mads)), 6)
 
 
 def judge_metric(
@@ -32,7 +32,10 @@ def judge_metric(
 ) -> MetricResult:
     """Apply the rule to what is left of the change after the part that the user accepted."""
     least, delta = least_change(rule, metric, base, head), head.median - base.median
-    verdict = direction(delta - accepted, least, metric.better)
+    verdict: Verdict = direction(delta - accepted, least, metric.better)
+    chance = max(base.chance, head.chance)
+    if verdict != "unchanged" and abs(delta - accepted) <= chance:
+        verdict = "inconclusive"
     return MetricResult(
         name=metric.name,
         unit=metric.unit,
@@ -42,7 +45,7 @@ def judge_metric(
         head=head.median,
         delta=round(delta, 3),
         threshold=least,
-        missable=least if verdict == "unchanged" else None,
+        missable=least + chance if verdict == "unchanged" else None,
         accepted=accepted,
     )
 

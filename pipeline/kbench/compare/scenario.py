@@ -9,7 +9,8 @@ Otherwise rule.py judges each metric, and the worst of these verdicts counts:
 
     regression     The figure got worse by more than its threshold. That is the metric's floor,
                    or the figures' median absolute deviation (MAD) if that is larger.
-    inconclusive   A side lacks a metric, or a later step took the verdict back with `in_doubt`.
+    inconclusive   A side lacks a metric, the change is one that seeds make by chance, or a later
+                   step took the verdict back with `in_doubt`.
     improvement    The figure got better by more than its threshold.
     unchanged      It stayed within its threshold.
 
@@ -76,6 +77,8 @@ def judge_scenario(
     if missing:
         note = f"a side has no figure for {', '.join(missing)}"
         result = replace(result, missing=missing, note=note)
+    elif unclear := ", ".join(each.name for each in judged if each.verdict == "inconclusive"):
+        result = replace(result, note=f"other seeds alone could move {unclear} as far")
     if breakage:
         result = replace(result, note=breakage.detail)
     if not judged:

@@ -33,6 +33,9 @@ class HasFigures(Protocol):
     @property
     def chance(self) -> Mapping[str, float]: ...
 
+    @property
+    def fixed_time(self) -> bool: ...
+
 
 def figure_of(values: Sequence[float], sample_mad: float = 0.0) -> Figure:
     return Figure(round(median(values), 3), round(mad(values), 3), sample_mad)
@@ -43,10 +46,12 @@ def _others(metrics: Mapping[str, Sequence[float]]) -> dict[str, Figure]:
     return {name: figure_of(metrics[name]) for name in sound}
 
 
-def _with_chance(found: dict[str, Figure], chance: Mapping[str, float]) -> dict[str, Figure]:
-    return found | {
-        name: found[name]._replace(chance=chance[name]) for name in chance if name in found
-    }
+def _with_doubts(found: dict[str, Figure], of: Reading | HasFigures) -> dict[str, Figure]:
+    for name in of.chance.keys() & found.keys():
+        found[name] = found[name]._replace(chance=of.chance[name])
+    if of.fixed_time and (time := found.get(TIME)):
+        found[TIME] = Figure(time.median, time.median, time.median)
+    return found
 
 
 def read_figures(reading: Reading) -> dict[str, Figure]:
@@ -54,7 +59,7 @@ def read_figures(reading: Reading) -> dict[str, Figure]:
     times = [each.median_ns for each in reading.rounds]
     is_timed = times and all(0 < each < math.inf for each in times)
     time = {TIME: figure_of(times, reading.sample_mad_ns)} if is_timed else {}
-    return _with_chance(time | _others(reading.metrics), reading.chance)
+    return _with_doubts(time | _others(reading.metrics), reading)
 
 
 def figures(result: HasFigures) -> dict[str, Figure]:
@@ -62,7 +67,7 @@ def figures(result: HasFigures) -> dict[str, Figure]:
     if result.median_ns is None:
         return _others(result.metrics)
     time = Figure(result.median_ns, result.mad_ns or 0.0, result.sample_mad_ns)
-    return _with_chance({TIME: time} | _others(result.metrics), result.chance)
+    return _with_doubts({TIME: time} | _others(result.metrics), result)
 
 
 def median_of(result: HasFigures, metric: str) -> float | None:

@@ -128,8 +128,9 @@ class Reading(Struct, frozen=True, kw_only=True):
     shared_writes: tuple[SharedLine, ...] = ()
     shared_reads: tuple[SharedLine, ...] = ()
     own_metrics: tuple[Metric, ...] = ()  # those that a command has brought itself
-    # By metric, a change that the choice of seeds alone may make. No threshold is below it.
+    # By metric, a change that the choice of seeds alone may make.
     chance: dict[str, float] = {}
+    fixed_time: bool = False  # it runs against the clock, so its time says nothing
     output: str = ""  # the end of what its scripts printed
 
 

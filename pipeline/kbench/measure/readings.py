@@ -82,6 +82,7 @@ def pool_readings(readings: Sequence[Reading]) -> Reading:
         functions=_mean_costs(readings),
         own_metrics=tuple(dict.fromkeys(m for each in readings for m in each.own_metrics)),
         chance=readings[0].chance,
+        fixed_time=readings[0].fixed_time,
         output=worst.output,
     )
 

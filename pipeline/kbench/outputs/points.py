@@ -69,6 +69,7 @@ class MeasurementSummary(Struct, frozen=True, kw_only=True, gc=False):
     warnings: tuple[str, ...] = ()
     own_metrics: tuple[Metric, ...] = ()
     chance: dict[str, float] = {}
+    fixed_time: bool = False
     kernel: _KernelKeys
     host: Host
     workload: _WorkloadKeys

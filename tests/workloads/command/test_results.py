@@ -90,7 +90,8 @@ def test_noisy_seeds_seldom_make_a_change_and_do_not_hide_a_large_one():
             judge_metric(Rule(), FLOOR, figure(1000), figure(head)).verdict for _ in range(500)
         )
 
-    assert found(1000)["unchanged"] >= 495
+    same = found(1000)
+    assert same["unchanged"] >= 400 and same["regression"] + same["improvement"] <= 5
     assert found(1300)["regression"] >= 495
 
 

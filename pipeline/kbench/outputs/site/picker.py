@@ -171,6 +171,7 @@ def _figures(result: Result, rule: Rule, metrics: Sequence[Metric]) -> dict[str,
             figure.median,
             least_change(rule, metric, figure, _ZERO),
             least_change(rule, metric, _ZERO, figure),
+            *([figure.chance] if figure.chance else []),
         ]
         for metric in metrics
         if (figure := read.get(metric.name))

@@ -12,9 +12,11 @@ function direction(delta, threshold, better = "lower") {
   return delta > 0 === (better === "lower") ? "regression" : "improvement";
 }
 
-function judgeMetric({ name, better }, [base, asBase], [head, , asHead]) {
+function judgeMetric({ name, better }, [base, asBase, , ofBase = 0], [head, , asHead, ofHead = 0]) {
   const [delta, threshold] = [head - base, Math.max(asBase, asHead)];
-  return { name, base, head, delta, threshold, verdict: direction(delta, threshold, better) };
+  const moved = direction(delta, threshold, better);
+  const byChance = moved !== "unchanged" && Math.abs(delta) <= Math.max(ofBase, ofHead);
+  return { name, base, head, delta, threshold, verdict: byChance ? "inconclusive" : moved };
 }
 
 // Growth has changed only if the time that the larger table adds has, the same way.

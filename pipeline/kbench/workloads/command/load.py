@@ -149,11 +149,10 @@ class CommandLoad(Load):
         return slowed.status == "ok" and slowed.events[_RUNNING] < _SLOWED * running
 
     def _without_time(self, reading: Reading) -> Reading:
-        """Leaves the verdict to the command's own metrics, since any change of time is chance."""
+        """Leaves the verdict to the command's own metrics."""
         if reading.status == "ok" and not reading.own_metrics:
             raise UsageError(
                 f"the scenario {self.scenario.name} runs for a fixed time, which a slower kernel "
                 "would not change: give it a fixed amount of work, or have it print a metric"
             )
-        whole = sum(each.median_ns for each in reading.rounds)
-        return structs.replace(reading, chance={TIME: whole})
+        return structs.replace(reading, fixed_time=True)

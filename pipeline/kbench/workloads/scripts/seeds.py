@@ -37,7 +37,7 @@ def until_steady(
         if statuses != {"ok"} or len(readings) == most or _agree(readings, metrics, part):
             break
     chance = _chance(readings) if len(readings) > _STEPS[0][0] else {}
-    return [replace(each, chance=chance | each.chance) for each in readings]
+    return [replace(each, chance=chance) for each in readings]
 
 
 def _chance(readings: Sequence[Reading]) -> dict[str, float]:
