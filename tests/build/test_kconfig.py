@@ -119,4 +119,4 @@ def test_the_order_of_a_choice_is_part_of_the_request(tmp_path):
 
 
 def test_the_default_request_names_the_series_of_stored_results(tmp_path):
-    assert digest("x86_64", asked(tmp_path), "False") == "da6824c30800d5c251b322e5"
+    assert digest("x86_64", asked(tmp_path), "False") == "43e76f0c5fbc11535b3067ba"

@@ -354,6 +354,7 @@ class _ToyMeasurer:
         return SimpleNamespace(
             **asdict(boot.reading),
             id="",
+            deterministic=False,
             variant="",
             append="",
             kernel=SimpleNamespace(requested_config="", release="6.1.0"),

@@ -28,13 +28,13 @@ class Metric(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 SLEEP = Metric(name="sleep", unit="ms", floor=1.0, relative_floor=0.1)
 
 
-def sleep_values(ms: float, tick_ms: float) -> tuple[float, ...]:
+def sleep_values(ms: float, tick_ms: float, least_error: float = 0.0) -> tuple[float, ...]:
     """The figure, between two whose distance is its uncertainty, and so its MAD.
 
     A wait that ends at a tick is longer or shorter by where in a tick it began, which any change
     of speed moves. There are at most ms / tick_ms such waits, and they add up as random errors do.
     """
-    error = min(ms, math.sqrt(ms * tick_ms))
+    error = max(min(ms, math.sqrt(ms * tick_ms)), least_error)
     return round(ms - error, 3), round(ms, 3), round(ms + error, 3)
 
 

@@ -166,7 +166,7 @@ def _rows(
     changes = {change.head: change for change in curve.steps}
     rows = []
     for point in (point for point in curve.points if point.commit in axis):
-        median, _, sample_mad = curve.figure(point)
+        median, _, sample_mad, _ = curve.figure(point)
         row = {
             "revision": axis[point.commit],
             "series": curve.name,

@@ -110,7 +110,9 @@ class CommandLoad(Load):
             detail = f"its command prints a metric that cannot be read: {printable(str(error))}"
             return ScenarioOutcome("broken", detail, output=output)
         printed = {m: value for m, value in printed.items() if m.name in (own.metrics or [m.name])}
-        sleep = sleep_values(max(elapsed_ns - running_ns, 0) / 1e6, tick_ns / 1e6)
+        # Whether another task fills a wait is chance, so a small part of the whole does not count.
+        idle_ms, least = max(elapsed_ns - running_ns, 0) / 1e6, RELATIVE_FLOOR * elapsed_ns / 1e6
+        sleep = sleep_values(idle_ms, tick_ns / 1e6, least)
         return ScenarioOutcome(
             "ok",
             cycles=Cycles.of_mean(cycles / own.operations),
