@@ -35,7 +35,7 @@ from tests.support.tiny_guests import scenario, session_guests
 
 WORKLOAD = {1: {"tables": "a3aac789b79d2b21d32d8e87", "router": "8053b6d7504717299850e363"}}
 PACKET_WORKLOAD = {1: "847976e54f5cdb489c139694"}
-MODEL_NS = {6: 15.901}
+MODEL_NS = {6: 15.892}
 TIMED_NS = {("kvm", 4): 100, ("uml", 3): 80}
 # What the guest's clock counts beyond the model's window, for each lookup, by the meters' versions.
 FRAME_INSTRUCTIONS = {(4, 3): 1.8}

@@ -1,4 +1,3 @@
-from collections import Counter
 
 from kbench.core.kernel import Kernel
 from kbench.model.attribution import function_costs
@@ -34,12 +33,9 @@ def test_addresses_get_their_functions_name(tmp_path):
 
 def test_sites_add_up_by_function_with_the_dearest_first():
     profile = CpuProfile("test", {}, {"instructions": 1.0, "l2_misses": 10.0})
-    sites = {
-        1: Counter(instructions=100),
-        2: Counter(instructions=20, l2_misses=10, stall_ps=100_000),
-        3: Counter(instructions=30, l2_misses=5, stall_ps=20_000),
-    }
-    costs = function_costs(Simulation(10, sites=sites), profile, {1: "a", 2: "b", 3: "b"}.get)
+    sites = [(1, (100, 0, 0)), (2, (20, 10, 100_000)), (3, (30, 5, 20_000))]
+    simulation = Simulation(10, events=("instructions", "l2_misses", "stall_ps"), sites=sites)
+    costs = function_costs(simulation, profile, {1: "a", 2: "b", 3: "b"}.get)
     rows = [(c.name, c.instructions, c.misses, c.modelled_ns) for c in costs]
     assert rows == [("b", 5, 1.5, 17), ("a", 10, 0, 10)]
 

@@ -37,7 +37,7 @@ def probe_names() -> list[str]:
 
 
 def metrics() -> list[Metric]:
-    return [metric for kind in KINDS for metric in kind.metrics]
+    return list(dict.fromkeys(metric for kind in KINDS for metric in kind.metrics))
 
 
 def read_scenario(table: Mapping[str, Any], own_probes: Mapping[str, Probe]) -> Scenario:

@@ -216,7 +216,7 @@ def _interpreters(content: bytes) -> Iterator[tuple[str, Path]]:
 
 
 def _libraries(binaries: Sequence[Path]) -> Iterator[tuple[str, bytes]]:
-    """`binaries` has each program after its loader, which keeps its path. The rest share a folder."""
+    """`binaries` has each program after its loader. All but the loaders go into one folder."""
     listed = process.run(["/bin/sh", "-c", _LIST_LIBRARIES, "sh", *binaries])
     if listed.returncode:
         raise UsageError(f"a program lacks a library: {os.fsdecode(listed.stderr).strip()}")
