@@ -16,7 +16,7 @@ from kbench.core.metrics import Metric
 from kbench.core.records import Reading
 from kbench.workloads.interface import BootWithSeeds
 
-# So many boots are enough if each metric's figures lie within this part of its floor.
+# So many boots are enough if each metric's figures lie within this part of its threshold.
 _STEPS = ((2, 0.25), (5, 1.0), (15, 0.0))
 _FAILURES = 5  # in a row. A script that fails now and then will hardly fail so often.
 _ERRORS = 3.5  # standard errors of the difference between two kernels that chance may give
@@ -58,6 +58,6 @@ def _agree(readings: Sequence[Reading], metrics: Sequence[Metric], part: float) 
             continue
         low, high = min(each.median for each in own), max(each.median for each in own)
         floor = max(metric.floor, metric.relative_floor * abs(low))
-        if high - low > max(part * floor, *(each.mad for each in own)):
+        if high - low > part * max(floor, *(each.mad for each in own)):
             return False
     return True
