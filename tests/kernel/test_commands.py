@@ -8,6 +8,7 @@ from statistics import median
 import pytest
 
 from kbench.jobs.demo.commit_writer import CommitWriter
+from kbench.runners.lava.privileges import lava_run_problem
 from tests.support.command import run_kbench
 
 pytestmark = pytest.mark.kernel
@@ -98,6 +99,15 @@ def test_packets_pass_the_users_firewall(run):
     found = through("nat", "masquerade")
     assert found["status"] == "ok" and {"nf_conntrack_in", "nf_nat_manip_pkt"} <= ran(found)
     assert "were not forwarded" in through("filter", "drop")["detail"]
+
+
+@pytest.mark.skipif(bool(lava_run_problem()), reason="lava-run does not run here")
+def test_lava_gives_the_same_figure(kbench):
+    command = "run", "base", "--exec", EXAMPLES / "answer.sh", "--json"
+    sides = [
+        kbench(*command, "--runner", each).json["measurements"][0] for each in ("qemu", "lava")
+    ]
+    assert sides[0]["rounds"] == sides[1]["rounds"] and "lava" in sides[1]["host"]["runner"]
 
 
 def test_ci_names_the_line_that_slows_a_program(kbench, kernel_repo, tmp_path):

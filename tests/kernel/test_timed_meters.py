@@ -91,6 +91,19 @@ def test_uml_finds_a_plant(planted, options):
     assert done.json["meter"] == "uml" and done.json["scenarios"][0]["pairs"] >= 3
 
 
+def test_uml_times_a_command_by_its_cpu_time_and_not_its_sleep(planted, options, tmp_path):
+    script = tmp_path / "lookups.sh"
+    script.write_text(
+        "sleep 0.3; seq -f 'route get 127.0.0.%g' 250 | sed 'p;p;p;p;p;p;p' | ip -b -"
+    )
+    places = options[: options.index("--scenario")]
+    compare = "compare", "fast", "slow", "--repo", planted, "--exec", script, "--json"
+    done = run_kbench(*compare, *places, "--meter", "uml")
+    assert (done.code, done.json.get("verdict")) == (1, "regression"), done.err
+    time, sleep = done.json["scenarios"][0]["metrics"]
+    assert time["base"] < 0.25e9 and 250 < sleep["base"] < 400
+
+
 @pytest.mark.parametrize("before", ["smp_setup_processor_id", "console_init"])
 def test_a_panic_before_the_console_starts_is_shown(kernel_repo, options, tmp_path, before):
     """Before the first of these the kernel has not even read its command line."""

@@ -1,4 +1,3 @@
-
 from kbench.core.kernel import Kernel
 from kbench.model.attribution import function_costs
 from kbench.model.distribution import histogram, percentiles

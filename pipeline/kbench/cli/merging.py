@@ -52,6 +52,10 @@ def merge(given: Mapping[str, Any], path: Path | None, guard: Guard | None = Non
     names, suites = values.pop("scenario"), values.pop("suite")
     values.pop("scenario_dir", None)
     if own := exec_scenario(values):
+        if EXEC in file.listing.entries:
+            raise UsageError(
+                f"--exec makes the scenario {EXEC}: give your own of that name another"
+            )
         file.listing.add([own])
         names = [*names, EXEC] if EXEC not in names else names
     values = _without(values, EXEC_OPTIONS)

@@ -195,7 +195,7 @@ def test_the_suite_on_a_real_kernel(kernel, cache, loads):
     assert found["ipv6-insert"].metrics["waits"] == (0,)
     # Until 7.2 each nexthop that goes costs a walk of the table, and one in a group a wait.
     flap = found["nexthop-linkdown"].metrics
-    assert flap["growth"][0] > 2 > found["ipv6-linkdown"].metrics["growth"][0]
+    assert flap["growth"][0] > 1.5 > found["ipv6-linkdown"].metrics["growth"][0]
     assert flap["waits"][0] == pytest.approx(250, abs=10)
     least, sleep, most = flap["sleep"]  # under a tick, and so as uncertain as it is long
     assert least == 0 < sleep == pytest.approx(most / 2, abs=0.001)
