@@ -137,7 +137,7 @@ def _repeat(
 
 
 def with_other_layouts(bisection: MetricBisection, step: ConfirmedStep) -> Check:
-    """Model the commit and its parent again, with another table and other caches."""
+    """Model the commit and its parent again, with another seed and other caches."""
 
     def vary(variation: Variation) -> Varied:
         sides = step.parent, step.commit
@@ -145,7 +145,7 @@ def with_other_layouts(bisection: MetricBisection, step: ConfirmedStep) -> Check
             f"{bisection.label}: {step.parent} to {step.commit} with {variation}",
             Varied,
             lambda: bisection.tester.vary(*sides, bisection.scenario, variation),
-            "proof: comparing them with another table and other caches",
+            "proof: comparing them with another seed and other caches",
         )
 
     return bisection.check("layout", *under_other_layouts(step.change, vary))

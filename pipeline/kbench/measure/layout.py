@@ -1,7 +1,7 @@
 """Tests whether a modelled change is an accident of where the data lies.
 
 The model repeats exactly, and so does such an accident. So the two kernels are modelled again,
-with another table and other caches.
+with another seed and other caches.
 """
 
 from collections.abc import Callable

@@ -115,11 +115,13 @@ def line_cost(line: SourceLine, change: bool) -> str:
 
 def _source(profile: SourceProfile) -> list[Block]:
     change, rows = bool(profile.base), []
+    costs = (line_cost(each, change) for excerpt in profile.excerpts for each in excerpt.lines)
+    width = max([7, *map(len, costs)])
     for excerpt in profile.excerpts:
-        rows += ["", f"{'ns':>7}  {excerpt.file}"]
+        rows += ["", f"{'ns':>{width}}  {excerpt.file}"]
         for each in excerpt.lines:
             text = f"{_MARKS[each.edit]} {each.text.expandtabs()}"
-            rows.append(f"{line_cost(each, change):>7} {each.line:>5} {text}".rstrip())
+            rows.append(f"{line_cost(each, change):>{width}} {each.line:>5} {text}".rstrip())
     return [AnnotatedSource("\n".join(rows[1:]), profile.excerpts, change)] if rows else []
 
 
