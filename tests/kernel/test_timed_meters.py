@@ -94,7 +94,8 @@ def test_uml_finds_a_plant(planted, options):
 def test_uml_times_a_command_by_its_cpu_time_and_not_its_sleep(planted, options, tmp_path):
     script = tmp_path / "lookups.sh"
     script.write_text(
-        "sleep 0.3; seq -f 'route get 127.0.0.%g' 250 | sed 'p;p;p;p;p;p;p' | ip -b -"
+        "ip route add 198.51.100.0/24 dev lo table 7; ip route add default dev lo; sleep 0.3\n"
+        "{ seq -f 'rule add pref %g table 7' 300; seq -f 'route get 192.0.2.%g' 250; } | ip -b -\n"
     )
     places = options[: options.index("--scenario")]
     compare = "compare", "fast", "slow", "--repo", planted, "--exec", script, "--json"
