@@ -57,7 +57,7 @@ def merge(given: Mapping[str, Any], path: Path | None, guard: Guard | None = Non
                 f"--exec makes the scenario {EXEC}: give your own of that name another"
             )
         file.listing.add([own])
-        names = [*names, EXEC] if EXEC not in names else names
+        names.append(EXEC)
     values = _without(values, EXEC_OPTIONS)
     if file.defines_scenarios or file.accept or file.variants or file.metrics:
         flags.append(("--settings", path))

@@ -4,6 +4,7 @@
  * there into the record in hex, so that none of it can pass for the kernel's or for init's.
  */
 #include "guest.h"
+#include "netlink.h"
 
 #include <asm/signal.h>
 #include <linux/random.h>
@@ -15,7 +16,6 @@
 #define SYSLOG_READ_ALL 3
 #define MOST_MISSING 8
 /* Only the C library's headers name these. */
-#define INET 2
 #define DATAGRAM 2
 #define LINK_IS_UP 1
 
@@ -52,7 +52,7 @@ static void seed_generator(void)
 static void raise_loopback(void)
 {
 	struct { char name[16]; u16 flags[12]; } request = { "lo", { LINK_IS_UP } };
-	int fd = sys(socket, INET, DATAGRAM);
+	int fd = sys(socket, AF_INET, DATAGRAM);
 
 	must(sys(ioctl, fd, SIOCSIFFLAGS, &request), "bring the loopback device up");
 	sys(close, fd);

@@ -9,7 +9,7 @@ from kbench.routes.identity import Tables
 from kbench.workloads.command.load import CommandLoad
 from kbench.workloads.command.scenario import PROBE, RELATIVE_FLOOR, CommandScenario
 from kbench.workloads.interface import Load, WorkloadKind
-from kbench.workloads.scripts.root import Root, gather
+from kbench.workloads.scripts.root import gather
 
 
 class Commands(WorkloadKind):
@@ -25,11 +25,7 @@ class Commands(WorkloadKind):
         return "command" in table or super().takes(table)
 
     def recipe(self, scenario: Scenario, tables: Tables) -> str:
-        return _root(scenario, tables).recipe
+        return gather(scenario, tables).recipe
 
     def prepare(self, scenarios: Sequence[Scenario], tables: Tables) -> list[Load]:
-        return [CommandLoad(CommandScenario.of(each), _root(each, tables)) for each in scenarios]
-
-
-def _root(scenario: Scenario, tables: Tables) -> Root:
-    return gather(scenario, tables.host_files.get(scenario.name, {}))
+        return [CommandLoad(CommandScenario.of(each), gather(each, tables)) for each in scenarios]

@@ -133,13 +133,15 @@ class CommandLoad(Load):
         return structs.replace(reading, events=reading.events | {_RUNNING: running})
 
     def with_seeds(self, boot: BootWithSeeds) -> list[Reading]:
-        def checked(numbers: list[int], *, slowed: bool) -> list[Reading]:
-            readings = boot(numbers, slowed=slowed)
-            if not verdicts:
-                verdicts.append(self._runs_against_the_clock(readings[0], boot))
-            return [self._without_time(each) for each in readings] if verdicts[0] else readings
+        fixed_time: bool | None = None  # the first boot tells
 
-        verdicts: list[bool] = []
+        def checked(numbers: list[int], *, slowed: bool) -> list[Reading]:
+            nonlocal fixed_time
+            readings = boot(numbers, slowed=slowed)
+            if fixed_time is None:
+                fixed_time = self._runs_against_the_clock(readings[0], boot)
+            return [self._without_time(each) for each in readings] if fixed_time else readings
+
         return seeds.until_steady(checked, self.scenario.seed, (_TIME, SLEEP), self.most_seeds)
 
     def _runs_against_the_clock(self, usual: Reading, boot: BootWithSeeds) -> bool:

@@ -133,5 +133,4 @@ class ProbeScenario(RoutingScenario, frozen=True, kw_only=True):
 
 def root_of(scenario: ProbeScenario, tables: Tables) -> Root | None:
     """The guest's files for the scenario's setup, if it has one."""
-    host_files = tables.host_files.get(scenario.name, {})
-    return gather(scenario.stored(), host_files) if scenario.setup else None
+    return gather(scenario.stored(), tables) if scenario.setup else None

@@ -11,6 +11,7 @@ from pathlib import Path, PurePath, PurePosixPath
 from kbench.core.errors import HostError, UsageError
 from kbench.core.scenarios import Scenario
 from kbench.guest.cpio import Link
+from kbench.routes.identity import Tables
 from kbench.system import process
 from kbench.system.files import digest
 from kbench.system.text import decode
@@ -80,8 +81,8 @@ def find_program(name: str) -> Path | None:
     return Path(found) if found else None
 
 
-def gather(scenario: Scenario, host_files: Mapping[str, Path]) -> Root:
-    """`host_files` is what keys.py has found for the scenario."""
+def gather(scenario: Scenario, tables: Tables) -> Root:
+    host_files = tables.host_files.get(scenario.name, {})  # as keys.py has found them
     sources = tuple((place, path, _stamp(path)) for place, path in _expanded(host_files))
     return _gather(scenario, sources)
 
