@@ -72,7 +72,7 @@ class Booter:
         program = trial.program or load.program
         write_atomic(archive, initramfs.archive(program, files, self._settings.cache), sync=False)
         # A window of one long batch runs far more of the kernel's code than a lookup does.
-        reports = len(load.scenarios) + 4 * sum(bool(each.operations) for each in load.windows)
+        reports = len(load.scenarios) + 4 * len(load.windows)
         reports += _COMMAND_REPORTS if load.prices_all_cpus else 0
         deadline_s = round(60 + load.deadline_s / 10 if timed else load.deadline_s)
         return Boot(
